@@ -1,0 +1,49 @@
+"""Small, fast, honestly measured malware detectors from labelled samples."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from malsift.detector.detector import Detector, load
+    from malsift.detector.training import train
+    from malsift.runtime.errors import MalsiftError
+    from malsift.scoring.scorer import SubsetScorer
+    from malsift.search.selector import SubsetSelector
+    from malsift.search.tuning.search_cv import AdaptiveGASearchCV
+    from malsift.study.comparison import compare
+    from malsift.study.reproduction import reproduce
+
+__all__ = [
+    "AdaptiveGASearchCV",
+    "Detector",
+    "MalsiftError",
+    "SubsetScorer",
+    "SubsetSelector",
+    "compare",
+    "load",
+    "reproduce",
+    "train",
+]
+
+# Names load on first use, so that scanning never pays for importing Numba or scikit-learn.
+_HOMES = {
+    "AdaptiveGASearchCV": "search.tuning.search_cv",
+    "Detector": "detector.detector",
+    "MalsiftError": "runtime.errors",
+    "SubsetScorer": "scoring.scorer",
+    "SubsetSelector": "search.selector",
+    "compare": "study.comparison",
+    "reproduce": "study.reproduction",
+    "load": "detector.detector",
+    "train": "detector.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'malsift' has no attribute {name!r}")
+    return getattr(import_module(f"malsift.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

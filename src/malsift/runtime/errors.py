@@ -1,0 +1,27 @@
+"""The one error type for bad input, and helpers that word it."""
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class MalsiftError(ValueError):
+    """Bad input or usage. The message names the cause and the remedy."""
+
+
+def listing(values: Collection[object], most: int = 8) -> str:
+    """The first few values, quoted so that control characters in them stay visible text."""
+    shown: Iterable[str] = (repr(str(value)[:80]) for value in islice(values, most))
+    return ", ".join(shown) + (f" and {len(values) - most} more" if len(values) > most else "")
+
+
+def check_choice(what: str, name: object, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise MalsiftError(f"unknown {what} {name!r}; choose from {', '.join(choices)}")
+
+
+def choose(what: str, name: str, choices: Mapping[str, T]) -> T:
+    check_choice(what, name, choices)
+    return choices[name]
