@@ -1,0 +1,1 @@
+"""From files and frames to labelled data sets, their splits and their features."""

@@ -1,0 +1,40 @@
+"""A 64-bit hash of each row's features that depends on neither the order of columns nor the file's format.
+
+Model files store these, so the recipe must not change.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+_CELLS_AT_ONCE = 2**21
+
+
+def name_keys(names: Iterable[str]) -> np.ndarray:
+    digests = (hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def hash_rows(X: Any, column_keys: np.ndarray | None = None) -> np.ndarray:
+    """Of a float32 CSR matrix: the sum of a mixed word for each cell that is not zero."""
+    if column_keys is None:
+        column_keys = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
+    hashes = np.zeros(X.shape[0], np.uint64)
+    step = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.nnz))
+    for first in range(0, X.shape[0], step):
+        starts = X.indptr[first : first + step + 1]
+        cells = slice(starts[0], starts[-1])
+        values = X.data[cells]
+        bits = np.where(np.isnan(values), np.uint32(0x7FC00000), values.view(np.uint32))
+        sums = np.zeros(len(values) + 1, np.uint64)
+        np.cumsum(_mix(column_keys[X.indices[cells]] + bits) * (values != 0), out=sums[1:])
+        hashes[first : first + step] = np.diff(sums[starts - starts[0]])
+    return hashes
+
+
+def _mix(words: np.ndarray) -> np.ndarray:
+    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return words ^ (words >> np.uint64(31))

@@ -1,0 +1,36 @@
+"""Z-scores for the columns that are not 0/1."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+
+def binary_columns(columns: sparse.csc_array) -> np.ndarray:
+    is_binary = np.ones(columns.shape[1], bool)
+    used = np.flatnonzero(np.diff(columns.indptr))
+    is_binary[used] = np.logical_and.reduceat((columns.data == 1) | (columns.data == 0), columns.indptr[used])
+    return is_binary
+
+
+def z_scores(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The offset and factor for each column, as float32. A mostly-zero sparse table is scaled but not centred."""
+    columns = sparse.csc_array(X, dtype=np.float64)
+    mean = columns.mean(axis=0)
+    spread = np.sqrt(np.maximum(columns.power(2).mean(axis=0) - mean**2, 0))
+    scaled = ~binary_columns(columns) & (spread > 1e-7 * np.abs(mean))
+    centred = scaled & (X.shape[0] * scaled.sum() <= max(2**26, 2 * columns.nnz))
+    return np.where(centred, mean, 0).astype(np.float32), (1 / np.where(scaled, spread, 1)).astype(np.float32)
+
+
+def standardise(X: Any, offset: np.ndarray, factor: np.ndarray) -> Any:
+    if not sparse.issparse(X):
+        return (X - offset) * factor
+    if not offset.any():
+        return sparse.csr_array(X * factor)
+    centred = np.flatnonzero(offset)
+    shift = sparse.csr_array(
+        (np.tile(offset[centred], X.shape[0]), np.tile(centred, X.shape[0]), np.arange(X.shape[0] + 1) * len(centred)),
+        X.shape,
+    )
+    return sparse.csr_array((X - shift) * factor)
