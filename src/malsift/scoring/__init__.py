@@ -1,0 +1,1 @@
+"""Scoring of column subsets: packed data, one engine per learner, and the objectives."""

@@ -1,0 +1,28 @@
+"""What the scorer asks of a learner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from malsift.data.splits import Fold
+
+
+@dataclass(frozen=True)
+class Task:
+    X: Any  # float32, dense or sparse, finite
+    y: np.ndarray  # 0 to n_classes - 1
+    n_classes: int
+    folds: list[Fold]
+    seed: int
+    params: Mapping[str, Any]
+
+    @property
+    def train_rows(self) -> np.ndarray:
+        return np.unique(np.concatenate([train for train, _ in self.folds]))
+
+
+class Engine(Protocol):
+    def predict(self, columns: np.ndarray) -> np.ndarray:
+        """The class of each validation row of each fold, from these columns alone. Called from several threads."""

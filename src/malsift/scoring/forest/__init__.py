@@ -1,0 +1,1 @@
+"""A random forest that predicts as it grows and stores no tree."""

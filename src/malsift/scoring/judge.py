@@ -1,0 +1,41 @@
+"""The low-noise forest score that `auto` searches with."""
+
+from typing import Any
+
+import numpy as np
+
+from malsift.data.splits import Fold
+from malsift.runtime.workers import parallel_map
+from malsift.scoring.forest.forest import Forest, vote_noise
+from malsift.scoring.packing import PackedTable
+
+
+class ForestJudge:
+    """Brier loss and error of a forest on rows that it did not train on: each row left out in turn, or given folds."""
+
+    def __init__(self, X: Any, y: np.ndarray, folds: list[Fold] | None, seed: int, n_jobs: int | None) -> None:
+        self.y, self.folds, self.seed, self.n_jobs = y, folds, seed, n_jobs
+        self.table = PackedTable(X, np.arange(len(y)))
+        self.judged = np.arange(len(y)) if folds is None else np.concatenate([valid for _, valid in folds])
+
+    def costs(self, masks: np.ndarray, fidelity: tuple[int, int]) -> np.ndarray:
+        """For each mask: loss, error, and the number of rows behind them.
+
+        The fidelity is a number of trees and a draw of the forest's randomness, which all masks share.
+        """
+        n_trees, draw = fidelity
+        forest = Forest(self.table, self.y, int(self.y.max()) + 1, self.seed + 7919 * draw)
+        return np.array(
+            list(parallel_map(lambda mask: self._costs(forest, np.flatnonzero(mask), n_trees), masks, self.n_jobs))
+        )
+
+    def _costs(self, forest: Forest, columns: np.ndarray, n_trees: int) -> np.ndarray:
+        if self.folds is None:
+            shares, noise, labels, of_row = forest.left_out_shares(columns, n_trees)
+        else:
+            shares, labels = forest.shares(columns, self.folds, n_trees // 2), self.y[self.judged]
+            noise, of_row = vote_noise(shares, n_trees // 2), np.arange(len(labels))
+        wrong = shares.argmax(axis=1) != labels
+        shares[np.arange(len(labels)), labels] -= 1
+        squares = np.einsum("ij,ij->i", shares, shares) - noise
+        return np.array([squares[of_row].mean() / 2, wrong[of_row].mean(), len(of_row)])
