@@ -1,0 +1,1 @@
+"""One driver, and the methods that propose candidates to it."""

@@ -1,0 +1,146 @@
+"""The one loop that every search runs in. A method only proposes; the driver repairs, scores, counts and remembers."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from malsift.runtime.errors import MalsiftError
+
+# Repeats are free, so a search that has converged would never use up its evaluations. It ends after this many
+# proposals for each evaluation allowed.
+PROPOSALS_PER_EVALUATION = 10
+
+
+class Space(Protocol):
+    def repair(self, candidates: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
+
+    def keys(self, candidates: np.ndarray) -> list[bytes]:
+        """Equal for candidates that must score alike."""
+
+    def sizes(self, candidates: np.ndarray) -> np.ndarray:
+        """Of two candidates that cost the same, the smaller wins."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    candidates: np.ndarray
+    fidelity: Hashable = None  # only candidates scored at full fidelity, None, can become the best
+
+
+@dataclass(frozen=True)
+class Scored:
+    candidates: np.ndarray  # as repaired and scored
+    details: np.ndarray  # (candidates, figures); the first figure is the cost
+
+    @property
+    def costs(self) -> np.ndarray:
+        return self.details[:, 0]
+
+
+Proposals = Generator[np.ndarray | Batch, Scored, None]
+Evaluate = Callable[[np.ndarray, Hashable], np.ndarray]
+S = TypeVar("S", bound=Space)
+
+
+class Search(Generic[S]):
+    """A method is a generator function of this object. It reads `space`, `rng`, `best` and `steps`."""
+
+    def __init__(
+        self,
+        space: S,
+        evaluate: Evaluate,
+        seed: int,
+        max_evaluations: int | None = None,
+        on_progress: Callable[[float | None], None] | None = None,
+        max_seconds: float | None = None,
+    ) -> None:
+        if max_evaluations is not None and max_evaluations < 1:
+            raise MalsiftError(f"the number of evaluations must be at least 1; got {max_evaluations}")
+        self.space, self.max_evaluations = space, max_evaluations
+        self.rng, self._repair_rng = np.random.default_rng(seed).spawn(2)
+        self.best: np.ndarray = np.empty(0)
+        self.best_details = np.array([math.inf])
+        self.evaluations = self.proposals = 0
+        self.history: list[tuple[int, float]] = []  # evaluations spent and cost, each time the best changed
+        self.interrupted = self.timed_out = False
+        self._deadline = math.inf if max_seconds is None else time.monotonic() + max_seconds
+        self._evaluate, self._on_progress = evaluate, on_progress
+        self._cache: dict[tuple[bytes, Hashable], np.ndarray] = {}
+        self._best_size, self._done = math.inf, 0.0
+
+    @property
+    def best_cost(self) -> float:
+        return float(self.best_details[0])
+
+    @property
+    def spent(self) -> float:
+        """The share of the budget that is used; 0 where there is none."""
+        if self.max_evaluations is None:
+            return 0.0
+        return max(self.evaluations, self.proposals / PROPOSALS_PER_EVALUATION) / self.max_evaluations
+
+    def steps(self, iterations: int, until: float = 1.0) -> Iterator[float]:
+        """t/T for each iteration. A budget replaces the count: time is then its share spent, up to `until`."""
+        if self.max_evaluations is None:
+            for t in range(1, iterations + 1):
+                yield t / iterations
+                self._done = until * t / iterations
+            return
+        start, last_step = self.spent, 0.0
+        while (now := self.spent) < until:
+            yield min(1.0, (now + last_step - start) / (until - start))
+            last_step = self.spent - now
+
+    def adopt(self, candidate: np.ndarray, details: np.ndarray) -> None:
+        """Make a scored candidate the best. For methods whose choice is a test on noisy costs, not the lowest cost."""
+        self.best, self.best_details = candidate.copy(), details
+        self._best_size = self.space.sizes(candidate[None])[0]
+        self.history.append((self.evaluations, self.best_cost))
+
+    def run(self, proposals: Proposals) -> "Search[S]":
+        """Until the method or the budget ends. Ctrl-C ends it too, keeping the best so far if there is one."""
+        try:
+            batch = next(proposals)
+            while (scored := self._score(batch if isinstance(batch, Batch) else Batch(batch))) is not None:
+                if self._on_progress:
+                    self._on_progress(max(self.spent, self._done))
+                batch = proposals.send(scored)
+        except StopIteration:
+            pass
+        except KeyboardInterrupt:
+            if not self.history:
+                raise
+            self.interrupted = True
+        finally:
+            proposals.close()
+        return self
+
+    def _score(self, batch: Batch) -> Scored | None:
+        """None once the budget cannot cover the whole batch; the part that it covers is still scored."""
+        self.timed_out = bool(self.history) and time.monotonic() > self._deadline
+        if self.spent >= 1 or self.timed_out:
+            return None
+        candidates = self.space.repair(batch.candidates, self._repair_rng)
+        keys = [(key, batch.fidelity) for key in self.space.keys(candidates)]
+        fresh: dict[tuple[bytes, Hashable], int] = {}
+        for place, key in enumerate(keys):
+            if key not in self._cache:
+                fresh.setdefault(key, place)
+        room = len(fresh) if self.max_evaluations is None else self.max_evaluations - self.evaluations
+        places = list(fresh.values())[:room]
+        self.proposals += len(keys)
+        if places:
+            details = self._evaluate(candidates[places], batch.fidelity)
+            details[np.isnan(details[:, 0]), 0] = math.inf
+            self._cache.update(zip(fresh, details, strict=False))
+            self.evaluations += len(places)
+            if batch.fidelity is None:
+                sizes = self.space.sizes(candidates[places])
+                first = np.lexsort((sizes, details[:, 0]))[0]
+                if (details[first, 0], sizes[first]) < (self.best_cost, self._best_size):
+                    self.adopt(candidates[places[first]], details[first])
+        return Scored(candidates, np.array([self._cache[key] for key in keys])) if room >= len(fresh) else None

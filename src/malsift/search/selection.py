@@ -1,0 +1,156 @@
+"""Chooses columns from training rows: sets up the inner validation, the costs and the space, and runs a method."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from malsift.data.balancing import balance
+from malsift.data.scaling import standardise, z_scores
+from malsift.data.splits import Fold, Rows
+from malsift.runtime.errors import MalsiftError, check_choice, choose
+from malsift.runtime.progress import Progress, silent
+from malsift.scoring.judge import ForestJudge
+from malsift.scoring.learners import LEARNERS, NEEDS_SCALING, Learner, for_library, is_binary
+from malsift.scoring.objectives import OBJECTIVES, Objective, error
+from malsift.scoring.scorer import SubsetScorer, as_folds
+from malsift.search.driver import Search
+from malsift.search.ranking import rank_columns
+from malsift.search.subset import METHODS, OWN_OBJECTIVES, checked_options
+from malsift.search.subset.space import SubsetSearch, SubsetSpace
+
+_ROWS_FOR_ONE_SPLIT = 3000  # with fewer distinct rows, one validation split is too noisy and three folds are used
+_JUDGED_ROWS = {True: 40_000, False: 12_000}  # at most, for tables of 0/1 and of other columns
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    method: str = "auto"
+    learner: Learner = "forest"
+    max_features: int | None = None
+    min_features: int = 1
+    max_evaluations: int | None = None
+    objective: str | Objective | None = None
+    start: str = "random"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    learner_params: Mapping[str, Any] = field(default_factory=dict)
+    cv: Any = None
+    balance: bool = False
+    max_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        checked_options(self.method, self.options)
+        check_choice("start", self.start, ("random", "ranking"))
+        if isinstance(self.learner, str):
+            check_choice("learner", self.learner, ("auto", *LEARNERS))
+        if not (self.objective is None or callable(self.objective)):
+            check_choice("objective", self.objective, OBJECTIVES)
+        for name in ("max_features", "min_features", "max_evaluations"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
+                raise MalsiftError(f"{name} must be a whole number from 1; got {value!r}")
+        if self.min_features > (self.max_features or self.min_features):
+            raise MalsiftError(f"min_features ({self.min_features}) is above max_features ({self.max_features})")
+
+    @property
+    def search_learner(self) -> Learner:
+        return "forest" if isinstance(self.learner, str) and self.learner == "auto" else self.learner
+
+
+class _Costs:
+    """The learner's objective at full fidelity, and the forest judge's loss at any other."""
+
+    def __init__(self, X: Any, rows: Rows, plan: SearchPlan, seed: int, n_jobs: int | None) -> None:
+        self.X, self.rows, self.plan, self.seed, self.n_jobs = X, rows, plan, seed, n_jobs
+        objective = plan.objective or OWN_OBJECTIVES.get(plan.method, "error-size")
+        self.objective = choose("objective", objective, OBJECTIVES) if isinstance(objective, str) else objective
+
+    def __call__(self, masks: np.ndarray, fidelity: Hashable) -> np.ndarray:
+        if isinstance(fidelity, tuple):
+            return self.judge.costs(masks, fidelity)
+        truth = self.scorer.truth
+        return np.array(
+            self.scorer.map(lambda mask, said: (self.objective(truth, said, mask), error(truth, said, mask)), masks),
+            float,
+        )
+
+    @cached_property
+    def scorer(self) -> SubsetScorer:
+        learner, cv = self.plan.search_learner, self.plan.cv
+        X = standardise(self.X, *z_scores(self.X)) if learner in NEEDS_SCALING else self.X
+        if cv is None and len(self.rows.y) >= _ROWS_FOR_ONE_SPLIT:
+            cv = [fold for fold in [self.rows.holdout(0.3, self.seed)] if len(fold[1])] or None
+        if cv is None or isinstance(cv, Integral):
+            cv = self._folds(self.rows, int(cv or 3))
+        y = self.rows.y
+        if self.plan.balance:
+            X, y, cv = _with_balanced_training(X, y, as_folds(cv, X, y, self.seed), self.seed)
+        return SubsetScorer(X, y, learner, cv, self.seed, self.n_jobs, self.plan.learner_params)
+
+    @cached_property
+    def judge(self) -> ForestJudge:
+        X, rows, cv = self.X, self.rows, self.plan.cv
+        if not (cv is None or isinstance(cv, Integral)):
+            return ForestJudge(X, rows.y, as_folds(cv, X, rows.y, self.seed), self.seed, self.n_jobs)
+        if len(rows.y) > (most := _JUDGED_ROWS[is_binary(X)]):
+            kept = np.sort(np.random.default_rng(self.seed).permutation(len(rows.y))[:most])
+            X, rows = X[kept], rows.take(kept)
+        folds = None if cv is None and rows.are_independent else self._folds(rows, int(cv or 4))
+        return ForestJudge(X, rows.y, folds, self.seed, self.n_jobs)
+
+    def _folds(self, rows: Rows, n_folds: int) -> list[Fold]:
+        everything = np.arange(len(rows.y))
+        return rows.folds(n_folds, self.seed) or [(everything, everything)]  # too few rows to hold any out
+
+
+def _with_balanced_training(X: Any, y: np.ndarray, folds: list[Fold], seed: int) -> tuple[Any, np.ndarray, list[Fold]]:
+    """Each fold gets its own resampled rows, so that no synthetic row lies between validation rows."""
+    parts = [
+        part
+        for train, valid in folds
+        for part in (balance(for_library(X[train]), y[train], seed), (X[valid], y[valid]))
+    ]
+    rows = np.split(
+        np.arange(sum(len(labels) for _, labels in parts)), np.cumsum([len(labels) for _, labels in parts])[:-1]
+    )
+    stacked = sparse.vstack([sparse.csr_array(cells) for cells, _ in parts], format="csr")
+    return stacked, np.concatenate([labels for _, labels in parts]), list(zip(rows[::2], rows[1::2], strict=True))
+
+
+def select_columns(
+    X: Any, rows: Rows, plan: SearchPlan, seed: int, n_jobs: int | None, progress: Progress = silent
+) -> SubsetSearch:
+    """The finished search; its `best` is the mask. Class 0 of `rows.y` should be the benign one."""
+    if plan.cv is None or isinstance(plan.cv, Integral):
+        # A vector that stands a thousand times would otherwise decide the search alone.
+        distinct = rows.distinct()
+        # Where the rows cover much of a small space, though, repeats are chance, and their numbers are the evidence.
+        if len(np.unique(rows.y[distinct])) > 1 and not (X.shape[1] <= np.log2(4 * len(distinct)) and is_binary(X)):
+            X, rows = X[distinct], rows.take(distinct)
+    X, n_columns = sparse.csr_array(X, dtype=np.float32), X.shape[1]
+    if plan.min_features > n_columns:
+        raise MalsiftError(f"min_features is {plan.min_features}, but there are only {n_columns} usable features")
+
+    @cache
+    def rank() -> np.ndarray:
+        progress("Ranking", None)
+        return rank_columns(X, rows.y, seed, n_jobs)
+
+    costs = _Costs(X, rows, plan, seed, n_jobs)
+    most = min(plan.max_features or n_columns, n_columns)
+    space = SubsetSpace(
+        n_columns, plan.min_features, most, rank, plan.start == "ranking", plan.max_features is not None
+    )
+    search = Search(
+        space, costs, seed, plan.max_evaluations, lambda done: progress("Searching", done), plan.max_seconds
+    )
+    options = checked_options(plan.method, plan.options)
+    if plan.method == "auto":
+        options = {"trees": 16 if is_binary(X) else 8, **options, "has_own_objective": plan.objective is not None}
+    with threadpool_limits(1, "blas"):  # a method's own algebra is small, and must round alike on any number of cores
+        return search.run(METHODS[plan.method](search, **options))

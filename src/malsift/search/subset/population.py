@@ -1,0 +1,32 @@
+"""Agents that hold a mask each and move only to a better one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from malsift.search.driver import Scored
+
+Index = np.ndarray | np.integer | int
+
+
+@dataclass
+class Population:
+    masks: np.ndarray
+    details: np.ndarray
+
+    @classmethod
+    def of(cls, scored: Scored) -> "Population":
+        return cls(scored.candidates.copy(), scored.details.copy())
+
+    @property
+    def costs(self) -> np.ndarray:
+        return self.details[:, 0]
+
+    def replace(self, agents: Index, scored: Scored, chosen: Index) -> None:
+        self.masks[agents], self.details[agents] = scored.candidates[chosen], scored.details[chosen]
+
+    def keep_better(self, moves: Scored) -> np.ndarray:
+        """One move for each agent. Returns which were taken."""
+        better = moves.costs < self.costs
+        self.replace(better, moves, better)
+        return better

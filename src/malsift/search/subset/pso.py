@@ -1,0 +1,32 @@
+"""Binary particle swarm optimisation."""
+
+import numpy as np
+
+from malsift.search.driver import Proposals, Scored
+from malsift.search.subset.population import Population
+from malsift.search.subset.space import SubsetSearch
+from malsift.search.subset.transfer import binarise
+
+_FASTEST = 6
+
+
+class Swarm:
+    def __init__(self, scored: Scored) -> None:
+        self.positions, self.velocities = scored.candidates, np.zeros(scored.candidates.shape)
+        self.bests = Population.of(scored)
+
+    def fly(self, search: SubsetSearch, inertia: float, pull: float) -> Proposals:
+        here, rng = self.positions.astype(float), search.rng
+        towards = rng.random(here.shape) * (self.bests.masks - here) + rng.random(here.shape) * (search.best - here)
+        self.velocities = np.clip(inertia * self.velocities + pull * towards, -_FASTEST, _FASTEST)
+        scored = yield binarise(self.velocities, self.positions, search.best, "s2", "set", rng)
+        self.positions = scored.candidates
+        self.bests.keep_better(scored)
+
+
+def pso(
+    search: SubsetSearch, agents: int = 30, iterations: int = 100, inertia: float = 0.5, pull: float = 1.5
+) -> Proposals:
+    swarm = Swarm((yield search.space.start(search.space.random(agents, search.rng), search.rng)))
+    for _ in search.steps(iterations):
+        yield from swarm.fly(search, inertia, pull)

@@ -1,0 +1,12 @@
+"""The leading columns of the ranking, with no search but for their number."""
+
+import numpy as np
+
+from malsift.search.driver import Proposals
+from malsift.search.subset.space import SubsetSearch, size_ladder
+
+
+def ranked(search: SubsetSearch) -> Proposals:
+    space = search.space
+    sizes = np.array([space.most]) if space.is_limited else size_ladder(space.fewest, space.most)
+    yield space.top(sizes)

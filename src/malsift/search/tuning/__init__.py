@@ -1,0 +1,1 @@
+"""Hyperparameter search by the adaptive genetic algorithm."""
