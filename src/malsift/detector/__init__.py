@@ -1,0 +1,1 @@
+"""The training procedure, its figures, the model file, and scanning."""

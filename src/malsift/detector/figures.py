@@ -1,0 +1,112 @@
+"""The typed results that commands print, JSON holds and model files store."""
+
+from typing import Any
+
+import msgspec
+
+Interval = tuple[float, float]
+
+
+class Figures(msgspec.Struct, kw_only=True):
+    """Rates are fractions. Those from `recall` on treat every class but the benign one as malware."""
+
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    macro_f1: float
+    mcc: float
+    recall: float | None = None
+    precision: float | None = None
+    specificity: float | None = None
+    fpr: float | None = None
+    f1: float | None = None
+    roc_auc: float | None = None
+    confusion: list[list[int]]  # true class by predicted class
+    intervals: dict[str, Interval] = {}  # 95%
+    n_features: int | None = None
+    distinct: "Figures | None" = None  # the same, counting repeated rows once
+
+
+class Split(msgspec.Struct, kw_only=True):
+    kind: str  # distinct rows, rows, groups, time, or given
+    folds: int  # more than one where the whole procedure was repeated in outer folds
+    train_rows: int
+    test_rows: int
+    overlap: int  # test rows that equal a training row
+
+
+class FrontPoint(msgspec.Struct):
+    features: list[str]
+    search_error: float  # on the search's own validation rows: it was minimised, and is no estimate of performance
+
+
+class Front(msgspec.Struct):
+    points: list[FrontPoint]
+    hypervolume: float
+
+
+class SearchSummary(msgspec.Struct, kw_only=True):
+    method: str
+    learner: str
+    evaluations: int
+    interrupted: bool  # by Ctrl-C or the clock
+    front: Front | None = None
+
+
+class TrainingReport(msgspec.Struct, kw_only=True):
+    source: str
+    rows: int
+    distinct_rows: int
+    columns: int
+    label: str
+    classes: list[str]
+    class_rows: list[int]
+    positive: str | None
+    benign: str | None
+    ignored_columns: dict[str, str]
+    unlabelled_rows: int
+    features: list[str]
+    learner: str
+    learner_params: dict[str, Any] = {}
+    threshold: float | None  # None where no class is benign
+    target_fpr: float
+    test: Figures
+    baselines: dict[str, Figures]
+    split: Split
+    search: SearchSummary
+    seed: int
+    remarks: list[str]
+
+
+class EvaluationReport(msgspec.Struct, kw_only=True):
+    source: str
+    rows: int
+    classes: list[str]
+    threshold: float | None
+    seen_rows: int | None  # that the model was trained on; None where the table lacks the columns to tell
+    test: Figures  # on the unseen rows, if there are any
+    all_rows: Figures
+    remarks: list[str]
+
+
+class SelectionReport(msgspec.Struct, kw_only=True):
+    source: str
+    rows: int
+    columns: int
+    label: str
+    ignored_columns: dict[str, str]
+    features: list[str]
+    search: SearchSummary
+    seed: int
+    remarks: list[str]
+
+
+class Verdict(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    verdict: str  # malware, benign, a family, or error
+    score: float | None
+    error: str | None = None
+
+    @property
+    def is_malware(self) -> bool:
+        return self.error is None and self.verdict != "benign"

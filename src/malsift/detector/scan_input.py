@@ -1,0 +1,89 @@
+"""A model's features for each row of a table, read in batches and only from the columns that it needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from malsift.data.cells import distinct_texts
+from malsift.data.features import check_present, feature_values
+from malsift.data.readers import Source, open_table
+from malsift.data.table import Names, Table, TableStream, blank_rows
+from malsift.data.vocabulary import is_id_name, is_key_name
+from malsift.detector.model_file import Manifest
+from malsift.runtime.errors import MalsiftError
+
+
+@dataclass(frozen=True)
+class Rows:
+    ids: list[str]
+    X: np.ndarray
+    faults: dict[int, str]  # rows that get no verdict, and why
+
+
+def feature_places(table: Table | TableStream, kinds: list[str], manifest: Manifest) -> list[int | None]:
+    """Each feature's column, or None where the table's sparse columns give it."""
+    if foreign := set(kinds) - set(manifest.kinds):
+        raise MalsiftError(f"{table.source} holds {min(foreign)} input, and the model was not trained on that kind")
+    if not table.has_header and len(table.names) != manifest.headerless_width:
+        trained = f"the {manifest.headerless_width} columns of" if manifest.headerless_width else "the header of"
+        raise MalsiftError(
+            f"{table.source} has no header to match its columns by; give it {trained} the training table"
+        )
+    keys = list(dict.fromkeys(feature.key for feature in manifest.features))
+    place_of = dict(zip(keys, Names(table.names).find_all(keys), strict=True))
+    places = [place_of[feature.key] for feature in manifest.features]
+    if not kinds:
+        check_present(manifest.features, places, table.source)
+    return places
+
+
+def read_rows(source: Source, manifest: Manifest) -> Iterator[Rows]:
+    stream = open_table(source)
+    places = feature_places(stream, stream.kinds, manifest)
+    id_place = _id_column(stream, manifest)
+    wanted = sorted({place for place in (*places, id_place) if place is not None})
+    renumber = {place: number for number, place in enumerate(wanted)}
+
+    @cache
+    def blank() -> np.ndarray:
+        """Only a second pass over all columns tells an empty row from a sample that lacks the model's values."""
+        return np.concatenate([blank_rows(batch) for batch in stream.read(range(len(stream.names)))])
+
+    n_read = n_given = 0
+    for batch in stream.read(wanted):
+        X, valueless, faults = feature_values(
+            batch, manifest.features, [renumber.get(-1 if p is None else p) for p in places]
+        )
+        kept = np.arange(batch.n_rows)
+        if valueless.any():
+            faults = (
+                dict.fromkeys(np.flatnonzero(valueless).tolist(), "it has no value in any of the model's columns")
+                | faults
+            )
+            kept = kept[~blank()[n_read : n_read + batch.n_rows]]
+        texts, codes = (
+            ([], np.full(batch.n_rows, -1)) if id_place is None else distinct_texts(batch.columns[renumber[id_place]])
+        )
+        numbered = enumerate(codes[kept].tolist(), n_given + 1)
+        ids = [texts[code] if code >= 0 else f"{stream.source}:{number}" for number, code in numbered]
+        if ids:
+            yield Rows(
+                ids,
+                X[kept],
+                {new: faults[old] for new, old in enumerate(kept.tolist()) if old in faults} if faults else {},
+            )
+        n_read, n_given = n_read + batch.n_rows, n_given + len(ids)
+    if not n_given:
+        raise MalsiftError(f"{stream.source} has no rows")
+
+
+def _id_column(stream: TableStream, manifest: Manifest) -> int | None:
+    measured, ignored = set(manifest.table_columns), manifest.training.ignored_columns
+    named = [
+        place
+        for place, name in enumerate(stream.names)
+        if name and name not in measured and (ignored.get(name) in ("an id", "a row number") or is_id_name(name))
+    ]
+    return min(named, key=lambda place: not is_key_name(stream.names[place]), default=None)

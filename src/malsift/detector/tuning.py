@@ -1,0 +1,54 @@
+"""Tunes a recipe's settings on training rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from malsift.data.splits import Rows
+from malsift.detector.classifier import Recipe
+from malsift.runtime.progress import Progress
+from malsift.runtime.workers import parallel_map
+from malsift.scoring.learners import is_binary, make_learner
+from malsift.search.tuning.adaptive_ga import tune_settings
+
+_EVALUATIONS, _FOLDS = 60, 3
+
+
+def tuning_evaluations(tune: bool | int) -> int:
+    return _EVALUATIONS if tune is True else int(tune)
+
+
+def tune(
+    recipe: Recipe,
+    X: Any,
+    rows: Rows,
+    merit: Callable[[np.ndarray, np.ndarray], float],
+    evaluations: int,
+    max_seconds: float | None,
+    progress: Progress,
+) -> Recipe:
+    """`merit(probabilities, y)` is maximised over folds of the distinct rows."""
+    distinct = rows.distinct()
+    X, rows = X[distinct], rows.take(distinct)
+    folds = rows.folds(_FOLDS, recipe.seed + 2)
+    if not folds:
+        return recipe
+    truth = rows.y[np.concatenate([valid for _, valid in folds])]
+
+    def merit_of(settings: dict[str, Any]) -> float:
+        return merit(replace(recipe, params=settings, n_jobs=1).out_of_fold(X, rows.y, folds), truth)
+
+    progress("Tuning", 0)
+    best, _ = tune_settings(
+        make_learner(recipe.learner, is_binary(X), recipe.seed, recipe.params),
+        None,
+        lambda candidates: np.array(list(parallel_map(merit_of, candidates, recipe.n_jobs))),
+        recipe.seed,
+        population=int(np.clip(evaluations // 6, 2, 20)),
+        max_evaluations=evaluations,
+        max_seconds=max_seconds,
+        on_progress=lambda done: progress("Tuning", done),
+    )
+    return replace(recipe, params=best)
