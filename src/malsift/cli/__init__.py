@@ -1,0 +1,34 @@
+"""The `malsift` command. Each subcommand imports what it needs when it runs, so that the rest start quickly."""
+
+import sys
+
+import typer
+
+from malsift.cli import compare, evaluate, reproduce, scan, select, train
+from malsift.runtime.errors import MalsiftError
+from malsift.runtime.text import printable
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Small, fast, honestly measured malware detectors. Try: malsift train demo -o demo.malsift",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (train.train, scan.scan, evaluate.evaluate, select.select, compare.compare, reproduce.reproduce):
+    app.command()(command)
+
+
+def main(args: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(args, prog_name="malsift")
+    except (MalsiftError, MemoryError) as error:
+        message = str(error) if isinstance(error, MalsiftError) else "out of memory; use fewer rows, features or --jobs"
+        print(f"malsift: {printable(message)}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

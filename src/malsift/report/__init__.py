@@ -1,0 +1,1 @@
+"""Typed results as terminal text and as JSON."""

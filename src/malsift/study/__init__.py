@@ -1,0 +1,1 @@
+"""Comparisons of methods over data sets and repeats, and the papers' experiments."""

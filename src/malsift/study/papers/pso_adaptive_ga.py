@@ -1,0 +1,90 @@
+"""The paper that selects with PSO and cross-entropy, and tunes with an adaptive genetic algorithm."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from malsift.data.dataset import Dataset
+from malsift.runtime.extras import import_extra
+from malsift.search.selection import SearchPlan
+from malsift.study.cells import Arm, Protocol
+from malsift.study.papers.paper import Experiment, Paper, Profile
+
+_PER_SIDE = 7000
+_QUOTAS = {"dropper": 1000, "backdoor": 750, "adware": 250}  # Table 2; every other category has 500
+# Table 3: accuracy and F1, untuned and then tuned
+_UNTUNED = {
+    "xgboost": (0.9735, 0.9735),
+    "forest": (0.9742, 0.9742),
+    "bayes": (0.891, 0.891),
+    "knn": (0.8982, 0.8979),
+    "logistic": (0.8789, 0.8787),
+    "svm": (0.7307, 0.7257),
+    "gradient-boosting": (0.9632, 0.9632),
+    "mlp": (0.9117, 0.9117),
+    "deep-mlp": (0.9382, 0.9382),
+}
+_TUNED = {"xgboost": (0.9982, 0.9982), "forest": (0.9872, 0.9872), "bayes": (0.9286, 0.9289)}
+
+
+def balanced_draw(dataset: Dataset, seed: int) -> Dataset:
+    """Without repeated rows: 7,000 benign and 7,000 malware, by category, or as many of each as there are."""
+    rng = np.random.default_rng(seed)
+    distinct = rng.permutation(np.sort(np.unique(dataset.fingerprints, return_index=True)[1]))
+    of_class = [distinct[dataset.y[distinct] == label] for label in range(len(dataset.classes))]
+    weights = {
+        label: next((quota for word, quota in _QUOTAS.items() if word in name.lower()), 500)
+        for label, name in enumerate(dataset.classes)
+        if label != dataset.benign
+    }
+    malware = np.concatenate(
+        [of_class[label][: round(_PER_SIDE * weight / sum(weights.values()))] for label, weight in weights.items()]
+    )
+    if dataset.benign is None:
+        return dataset.take(np.sort(malware))
+    count = min(len(malware), len(of_class[dataset.benign]))
+    drawn = dataset.take(np.sort(np.concatenate([rng.permutation(malware)[:count], of_class[dataset.benign][:count]])))
+    return replace(drawn, y=(drawn.y != dataset.benign).astype(int), classes=["benign", "malware"], benign=0)
+
+
+def experiments(name: str, dataset: Dataset, profile: Profile) -> list[Experiment]:
+    import_extra("xgboost")  # before the search, not after it
+    plan = SearchPlan("pso-ce", profile.learner or "forest", max_evaluations=profile.budget(300))
+    tuning = 300 if profile.full else 12
+    classifiers = [Arm(f"{one}, tuned", plan, final={"learner": one}, tune=tuning) for one in _TUNED]
+    classifiers += [Arm(one, plan, final={"learner": one}) for one in _UNTUNED]
+    figures = _UNTUNED | {f"{one}, tuned": values for one, values in _TUNED.items()}
+    printed = {
+        (arm, metric): value
+        for arm, values in figures.items()
+        for metric, value in zip(("accuracy", "macro_f1"), values, strict=True)
+    }
+    selectors = [
+        Arm("pso-ce", plan),
+        Arm("plain pso", replace(plan, options={"cross_entropy": False})),
+        Arm("random", replace(plan, method="random", options={"agents": 45, "iterations": 26})),
+        Arm("all", plan, selects=False),
+    ]
+    return [
+        Experiment("classifiers", classifiers, ("macro_f1", "accuracy"), printed),
+        Experiment(
+            "selection",
+            selectors,
+            ("n_features", "accuracy"),
+            {("pso-ce", "n_features"): 4699, ("pso-ce", "accuracy"): 0.9742},
+        ),
+    ]
+
+
+PAPER = Paper(
+    title="PSO with an adaptive GA",
+    datasets=("andmal2020",),
+    experiments=experiments,
+    protocol=Protocol(test_share=0.2),
+    full_repeats=5,
+    notes=(
+        "The printed figures are for 9,504 static features of CCCS-CIC-AndMal-2020.",
+        "The draw drops repeated rows, so the two kinds of split agree. Data with no benign class keeps its categories.",
+    ),
+    draw=balanced_draw,
+)

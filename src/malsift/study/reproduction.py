@@ -1,0 +1,102 @@
+"""`reproduce`: a paper's experiments with its own kind of split and with repeats kept together, beside its figures."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from malsift.data.readers import Source
+from malsift.data.roles import Roles
+from malsift.runtime.errors import choose
+from malsift.runtime.progress import Progress, silent
+from malsift.study.cells import Cell
+from malsift.study.comparison import load_named
+from malsift.study.papers import PAPERS
+from malsift.study.papers.paper import Experiment, Profile
+from malsift.study.runner import Runner
+from malsift.study.summary import Study, summarise
+
+_QUICK_REPEATS = 2
+SPLITS = {"paper_split": False, "repeats_together": True}
+
+
+class Row(msgspec.Struct):
+    dataset: str
+    method: str
+    metric: str
+    printed: float | None
+    paper_split: float
+    repeats_together: float
+
+
+class ExperimentResult(msgspec.Struct):
+    name: str
+    rows: list[Row]
+    studies: dict[str, Study]  # for each kind of split
+
+
+class Reproduction(msgspec.Struct):
+    paper: str
+    profile: str
+    repeats: int
+    experiments: list[ExperimentResult]
+    remarks: list[str]
+
+
+def reproduce(
+    paper: str,
+    data: Source | Sequence[Source] | None = None,
+    *,
+    full: bool = False,
+    experiments: Sequence[str] = (),
+    learner: str | None = None,
+    evaluations: int | None = None,
+    repeats: int | None = None,
+    test: Source | None = None,
+    seed: int = 0,
+    jobs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress = silent,
+    **roles: Any,
+) -> Reproduction:
+    """Without `data`, on the paper's own data sets. `experiments` names some of the paper's; by default all run."""
+    chosen = choose("paper", paper, PAPERS)
+    datasets = load_named(list(chosen.datasets) if data is None else data, Roles(**roles), test, progress)
+    repeats = (chosen.full_repeats if full else _QUICK_REPEATS) if repeats is None else repeats
+    runner = Runner(repeats, seed, jobs, checkpoint, progress)
+    cells: dict[str, dict[str, list[Cell]]] = {}
+    planned: dict[str, dict[str, Experiment]] = {}
+    for name, dataset in datasets.items():
+        offered = {one.name: one for one in chosen.experiments(name, dataset, Profile(full, learner, evaluations))}
+        own = [choose("experiment", title, offered) for title in experiments] or list(offered.values())
+        labels = [(one.name, arm) for one in own for arm in one.arms]
+        for split, together in SPLITS.items():
+            protocol = replace(chosen.protocol, keep_repeats_together=together)
+            done = runner.run(name, dataset, [arm for _, arm in labels], protocol, chosen.draw)
+            for number, cell in enumerate(done):
+                cells.setdefault(labels[number % len(labels)][0], {}).setdefault(split, []).append(cell)
+        for one in own:
+            planned.setdefault(one.name, {})[name] = one
+    results = [_result(title, by_dataset, cells[title]) for title, by_dataset in planned.items()]
+    return Reproduction(chosen.title, "full" if full else "quick", repeats, results, list(chosen.notes))
+
+
+def _result(title: str, planned: dict[str, Experiment], cells: dict[str, list[Cell]]) -> ExperimentResult:
+    ranked = next(iter(planned.values())).metrics[-1]
+    studies = {split: summarise(own, ranked) for split, own in cells.items()}
+    rows = [
+        Row(
+            loose.dataset,
+            loose.method,
+            metric,
+            planned[loose.dataset].printed.get((loose.method, metric)),
+            loose.mean[metric],
+            strict.mean[metric],
+        )
+        for loose, strict in zip(*(studies[split].summaries for split in SPLITS), strict=True)
+        for metric in planned[loose.dataset].metrics
+        if metric in loose.mean and metric in strict.mean
+    ]
+    return ExperimentResult(title, rows, studies)
