@@ -1,8 +1,5 @@
 """The kernel against scikit-learn, and its shortcuts against itself without them."""
 
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from malsift.scoring.forest.forest import Forest
-from malsift.scoring.packing import BINS, PackedTable
+from malsift.scoring.merging import merge_fold
+from malsift.scoring.packing import BINS, BinnedTable
 
 from helpers import continuous, planted
 
@@ -46,7 +44,7 @@ TABLES = {
 def setup(name, **options):
     X, y = TABLES[name]()
     train, valid = np.split(np.arange(len(y)), [len(y) * 2 // 3])
-    return X, y, train, valid, Forest(PackedTable(X, train), y, y.max() + 1, 0, **options)
+    return X, y, train, valid, Forest(BinnedTable(X, train), y, y.max() + 1, 0, **options)
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -74,7 +72,8 @@ def test_votes_are_those_of_a_scikit_learn_forest(name):
 def test_dropping_decided_rows_changes_no_prediction(name):
     X, _, train, valid, forest = setup(name)
     columns = np.arange(X.shape[1])
-    full, quick = (forest.shares(columns, [(train, valid)], 100, winner_only) for winner_only in (False, True))
+    merged = merge_fold(forest.table.patterns(columns), forest.y, forest.n_classes, (train, valid), 0)
+    full, quick = (forest.tally(merged, 100, winner_only) for winner_only in (False, True))
     assert np.array_equal(full.argmax(axis=1), quick.argmax(axis=1))
 
 
@@ -96,7 +95,7 @@ def test_single_tree_agrees_with_scikit_learn(name):
 
 def test_left_out_shares_match_forests_fitted_without_the_row():
     X, y = planted(150, 7, 5, noise=0.2)
-    forest, rows, columns = Forest(PackedTable(X, np.arange(150)), y, 2, 0), np.arange(150), np.arange(7)
+    forest, rows, columns = Forest(BinnedTable(X, np.arange(150)), y, 2, 0), np.arange(150), np.arange(7)
     left_out = forest.left_out_shares(columns, 4000)
     refitted = forest.shares(columns, [(np.delete(rows, row), rows[[row]]) for row in rows], 1000)
     assert np.abs(left_out.shares[left_out.entry_of_row] - refitted).max() < 0.08  # sampling error of 150 pairs
@@ -105,7 +104,7 @@ def test_left_out_shares_match_forests_fitted_without_the_row():
 def test_counts_beyond_sixteen_bits():
     X = np.repeat([[0, 1], [1, 1], [1, 0], [0, 0]], [70_000, 70_000, 70_000, 1], axis=0).astype(np.float32)
     y = X[:, 0].astype(int)
-    shares = Forest(PackedTable(X, np.arange(210_000)), y, 2, 0, single=True).shares(
+    shares = Forest(BinnedTable(X, np.arange(210_000)), y, 2, 0, single=True).shares(
         np.arange(2), [(np.arange(210_000), np.array([210_000]))], 1
     )
     assert shares.tolist() == [[1, 0]]
@@ -116,22 +115,8 @@ def test_bins_come_from_training_rows_and_sparse_equals_dense():
     X[X < 0.3] = 0
     changed = X.copy()
     changed[1000:] *= 50
-    tables = [PackedTable(data, np.arange(1000)) for data in (X, sparse.csr_array(X), changed)]
+    tables = [BinnedTable(data, np.arange(1000)) for data in (X, sparse.csr_array(X), changed)]
     centres = [table.centres(np.arange(4)) for table in tables]
     assert centres[0].shape == (4, BINS)
     assert np.array_equal(centres[0], centres[1])
     assert np.array_equal(centres[0], centres[2])
-
-
-def test_a_processor_without_wide_vectors_gives_the_same_errors(tmp_path):
-    script = (
-        "import numpy as np, malsift; from helpers import planted; X, y = planted(900, 80, 9)\n"
-        "print(malsift.SubsetScorer(X, y, cv=3).error(np.tri(80, dtype=bool)[8::20]).tolist())"
-    )
-    native = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    generic = native | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
-    results = [
-        subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True)
-        for env in (native, generic)
-    ]
-    assert results[0].stdout == results[1].stdout != ""

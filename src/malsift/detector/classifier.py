@@ -66,7 +66,7 @@ class Recipe:
 
     def out_of_fold(self, X: Any, y: np.ndarray, folds: list[Fold]) -> np.ndarray:
         """Probabilities for the validation rows, fold after fold."""
-        if self.learner == "forest" and set(self.params) <= ForestEngine.PARAMS and not self.balance:
+        if self.learner == "forest" and ForestEngine.takes(self.params) and not self.balance:
             task = Task(X, y, self.n_classes, folds, self.seed, self.params)
             return ForestEngine(task).probabilities(np.arange(X.shape[1]), self.n_jobs)
 

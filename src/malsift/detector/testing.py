@@ -1,6 +1,6 @@
 """Runs the procedure on each outer split and measures it, beside its baselines, on the rows held out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from malsift.detector.procedure import Fitted, Procedure, Settings
 from malsift.runtime.errors import MalsiftError, listing
 from malsift.search.subset.space import SubsetSearch
 
+_WIDEST, _MOST_CELLS = 10_000, 2**28
 FEW_UNITS = 50  # with fewer groups or distinct rows, a fifth of them says too little, and every fifth is tested in turn
 _FEWEST_UNITS = 4  # of each of two classes: one to test, and three to validate on
 
@@ -95,6 +96,7 @@ class Tests:
 
     def __init__(self, dataset: Dataset, rows: Rows) -> None:
         self.dataset, self.rows = dataset, rows
+        self.is_too_wide = False  # for the chosen learner to fit on all features
         self._splits: list[Fold] = []
         self._results: dict[str, list[tuple[np.ndarray, np.ndarray, int]]] = {}
 
@@ -111,8 +113,13 @@ class Tests:
             "ranking": np.sort(trained.search.space.ranking[: len(chosen.columns)]),
         }
         for name, used in columns.items():
-            fitted = chosen if np.array_equal(used, chosen.columns) else procedure.fit(used, chosen.recipe)
-            self._results.setdefault(name, []).append((*procedure.predict(fitted, split[1]), len(used)))
+            recipe, size = chosen.recipe, len(used)
+            if size > _WIDEST and size * len(procedure.rows.y) > _MOST_CELLS:
+                recipe, self.is_too_wide = replace(recipe, learner="lightgbm", params={}, balance=False), True
+                # It cannot split on a column with fewer rows than its smallest leaf, but would spend minutes on them.
+                used = used[np.bincount(procedure.X.indices, minlength=procedure.X.shape[1])[used] >= 20]
+            fitted = chosen if np.array_equal(used, chosen.columns) else procedure.fit(used, recipe)
+            self._results.setdefault(name, []).append((*procedure.predict(fitted, split[1]), size))
         self._splits.append(split)
 
     def figures(self, name: str) -> Figures:

@@ -91,6 +91,8 @@ def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> 
 
     fitted, split_summary = trained.fitted, tests.split(kind)
     remarks = dataset.remarks + untested_remarks(dataset, kind, tests.tested) + _remarks(dataset, trained, tests)
+    if tests.is_too_wide:
+        remarks.append("The baseline on all features is LightGBM, the one learner that is quick on a table this large.")
     if split_summary.overlap:
         share = split_summary.overlap / split_summary.test_rows
         remarks.append(f"{split_summary.overlap:,} test rows ({share:.1%}) equal a training row.")

@@ -26,3 +26,6 @@ class Task:
 class Engine(Protocol):
     def predict(self, columns: np.ndarray) -> np.ndarray:
         """The class of each validation row of each fold, from these columns alone. Called from several threads."""
+
+    def bytes_needed(self, columns: np.ndarray) -> int:
+        """By one call of `predict`, at most."""

@@ -7,7 +7,7 @@ import numpy as np
 from malsift.data.splits import Fold
 from malsift.runtime.workers import parallel_map
 from malsift.scoring.forest.forest import Forest, vote_noise
-from malsift.scoring.packing import PackedTable
+from malsift.scoring.packing import BinnedTable
 
 
 class ForestJudge:
@@ -15,7 +15,7 @@ class ForestJudge:
 
     def __init__(self, X: Any, y: np.ndarray, folds: list[Fold] | None, seed: int, n_jobs: int | None) -> None:
         self.y, self.folds, self.seed, self.n_jobs = y, folds, seed, n_jobs
-        self.table = PackedTable(X, np.arange(len(y)))
+        self.table = BinnedTable(X, np.arange(len(y)))
         self.judged = np.arange(len(y)) if folds is None else np.concatenate([valid for _, valid in folds])
 
     def costs(self, masks: np.ndarray, fidelity: tuple[int, int]) -> np.ndarray:

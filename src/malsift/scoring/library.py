@@ -21,3 +21,6 @@ class LibraryEngine:
             model = make_learner(self.learner, is_binary(X), task.seed, task.params).fit(X[train], y)
             predictions.append(present[model.predict(X[valid])])
         return np.concatenate(predictions)
+
+    def bytes_needed(self, columns: np.ndarray) -> int:
+        return 24 * (np.diff(self.X.indptr)[columns].sum() if sparse.issparse(self.X) else len(self.X) * len(columns))

@@ -14,11 +14,24 @@ Decorator = Callable[[Callable[..., Any]], Any]
 Pointer = Any
 
 _njit: Any = partial(numba.njit, nogil=True, error_model="numpy")
-# Called from Python.
-kernel: Decorator = _njit(cache=True, no_cfunc_wrapper=True)
 # Called from kernels only, and inlined there. Without the Python wrappers they compile faster.
 helper: Decorator = _njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 intrinsic: Decorator = numba_intrinsic
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Called from Python. Numba caches it beside the source or, from a read-only install, in the user's cache."""
+    try:
+        return _njit(cache=True, no_cfunc_wrapper=True)(function)
+    except RuntimeError:  # there is no writable folder at all
+        return _njit(no_cfunc_wrapper=True)(function)
+
+
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """Uninitialised 32-bit values that start on a cache line."""
+    spare = np.empty(size + 16, dtype)
+    start = -spare.__array_interface__["data"][0] % 64 // 4
+    return spare[start : start + size]
 
 
 @intrinsic

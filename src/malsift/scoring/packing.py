@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from malsift.data.scaling import binary_columns
-from malsift.scoring.machine import kernel, scramble
+from malsift.scoring.machine import Pointer, helper, kernel, pointer, scramble, shifted
 
 BINS = 256
 
@@ -16,47 +16,64 @@ BINS = 256
 class Patterns:
     """The distinct rows of a table on some of its columns."""
 
+    columns: np.ndarray
     words: np.ndarray  # (words, patterns): each column is a field of `width` bits
-    width: int  # 1 where every column is 0/1, else 8
+    width: int  # 1 where every column is 0/1; else 8 for bins, or 32 for floats
     of_row: np.ndarray  # each row's pattern
 
 
 class PackedTable:
-    """Each column's non-zero cells as bin numbers. Only `train_rows` decide where the bins lie."""
+    """Each column's non-zero cells, exactly."""
 
-    def __init__(self, X: Any, train_rows: np.ndarray) -> None:
-        columns = sparse.csc_array(X, dtype=np.float32)
+    width = 32
+
+    def __init__(self, X: Any) -> None:
+        columns = sparse.csc_array(X, dtype=np.float32, copy=True)
+        columns.sum_duplicates()
+        columns.eliminate_zeros()
         self.n_rows, n_columns = columns.shape
-        self.starts = columns.indptr.astype(np.int64)
-        self.rows = columns.indices.astype(np.int32, copy=False)
-        self.codes = (columns.data != 0).astype(np.uint8)
-        self.zero_codes = np.zeros(n_columns, np.uint8)
-        self.binary = binary_columns(columns)
-        self._centres: dict[int, np.ndarray] = {}
-        trains = np.zeros(self.n_rows, bool)
-        trains[train_rows] = True
-        n_train = int(trains.sum())
-        for column in np.flatnonzero(~self.binary).tolist():
-            cells = slice(self.starts[column], self.starts[column + 1])
-            values = columns.data[cells]
-            edges, self._centres[column] = _bins(values[trains[self.rows[cells]] & (values != 0)], n_train)
-            self.codes[cells] = np.searchsorted(edges, values)
-            self.zero_codes[column] = np.searchsorted(edges, 0)
+        self.starts, self.rows = columns.indptr.astype(np.int64), columns.indices.astype(np.int32, copy=False)
+        self.values, self.binary = columns.data, binary_columns(columns)
+        self.codes, self.zero_codes = self.values.view(np.uint32), np.zeros(n_columns, np.uint8)
+
+    def width_of(self, columns: np.ndarray) -> int:
+        return 1 if self.binary[columns].all() else self.width
 
     def patterns(self, columns: np.ndarray) -> Patterns:
-        width = 1 if self.binary[columns].all() else 8
+        width = self.width_of(columns)
         words = np.empty((-(-len(columns) * width // 64), self.n_rows), np.int64)
-        _pack(self.starts, self.rows, self.codes, self.zero_codes, columns, width, words)
-        of_row, first_rows = merge_equal(words)
-        return Patterns(words.take(first_rows, axis=1), width, of_row)
+        slots, found = np.empty(1 << (2 * self.n_rows).bit_length(), np.int32), np.empty((2, self.n_rows), np.int32)
+        n_patterns = _pack_and_merge(
+            self.starts, self.rows, self.codes, self.zero_codes, columns, width, words, slots, found
+        )
+        return Patterns(columns, words.take(found[1, :n_patterns], axis=1), width, found[0])
+
+
+class BinnedTable(PackedTable):
+    """Each column's non-zero cells as bin numbers. Only `train_rows` decide where the bins lie."""
+
+    width = 8
+
+    def __init__(self, X: Any, train_rows: np.ndarray) -> None:
+        super().__init__(X)
+        self.codes = np.ones(len(self.rows), np.uint8)
+        self._centres = np.zeros((1 + np.count_nonzero(~self.binary), BINS), np.float32)
+        self._centres[0, 1] = 1
+        self._centres_of = np.cumsum(~self.binary) * ~self.binary
+        trains = np.zeros(self.n_rows, bool)
+        trains[train_rows] = True
+        for column in np.flatnonzero(~self.binary):
+            cells = slice(self.starts[column], self.starts[column + 1])
+            edges, centres = _bins(self.values[cells][trains[self.rows[cells]]], np.count_nonzero(trains))
+            self._centres[self._centres_of[column], : len(centres)] = centres
+            self.codes[cells], self.zero_codes[column] = (
+                np.searchsorted(edges, self.values[cells]),
+                np.searchsorted(edges, 0),
+            )
 
     def centres(self, columns: np.ndarray) -> np.ndarray:
         """(columns, BINS): the value that stands for each bin."""
-        table = np.zeros((len(columns), BINS), np.float32)
-        for place, column in enumerate(columns):
-            centres = self._centres.get(column, (0, 1))
-            table[place, : len(centres)] = centres
-        return table
+        return self._centres[self._centres_of[columns]]
 
 
 def _bins(non_zero: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +92,7 @@ def _bins(non_zero: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _pack(
+def _pack_and_merge(
     starts: np.ndarray,
     rows: np.ndarray,
     codes: np.ndarray,
@@ -83,40 +100,38 @@ def _pack(
     columns: np.ndarray,
     width: int,
     words: np.ndarray,
-) -> None:
-    per_word = 64 // width
-    for w in range(len(words)):
-        word, group = words[w], columns[w * per_word : (w + 1) * per_word]
+    slots: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Fills `words`, and `found` with each row's pattern and each pattern's first row. Returns how many there are."""
+    (n_words, n_rows), per_word = words.shape, 64 // width
+    row_of, code_of = pointer(rows), pointer(codes)
+    for w in range(n_words):
+        word, group = shifted(pointer(words), w * n_rows), columns[w * per_word : (w + 1) * per_word]
         zeros = 0
-        for place in range(len(group)):
-            zeros |= np.int64(zero_codes[group[place]]) << (place * width)  # type: ignore[assignment]
-        for row in range(len(word)):
+        for place, column in enumerate(group):
+            zeros |= zero_codes[column] << (place * width)
+        for row in range(n_rows):
             word[row] = zeros
-        for place in range(len(group)):
-            column = group[place]
+        for place, column in enumerate(group):
             zero = zero_codes[column]
-            for cell in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
-                word[np.uint32(rows[cell])] ^= np.int64(codes[cell] ^ zero) << (place * width)
+            for cell in range(starts[column], starts[column + 1]):
+                word[row_of[cell]] ^= (1 if width == 1 else np.int64(code_of[cell] ^ zero)) << (place * width)
+    return _merge(pointer(words), n_words, n_rows, pointer(slots), len(slots), pointer(found))
 
 
-def merge_equal(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (words, rows): each row's pattern, numbered in order of appearance, and each pattern's first row."""
-    n_rows = words.shape[1]
-    of_row, first_rows = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
-    n_patterns = _merge(words, np.full(1 << (2 * n_rows).bit_length(), -1, np.int32), of_row, first_rows)
-    return of_row, first_rows[:n_patterns]
-
-
-@kernel
-def _merge(words: np.ndarray, slots: np.ndarray, of_row: np.ndarray, first_rows: np.ndarray) -> int:
-    n_words, n_rows = words.shape
-    n_patterns = 0
+@helper
+def _merge(words: Pointer, n_words: int, n_rows: int, slots: Pointer, n_slots: int, of_row: Pointer) -> int:
+    """A hash table with linear probing."""
+    first_rows, n_patterns = shifted(of_row, n_rows), 0
+    for slot in range(n_slots):
+        slots[slot] = -1
     for row in range(n_rows):
         slot = 0
         for w in range(n_words):
-            slot = scramble(slot ^ words[w, row])
+            slot = scramble(slot ^ words[w * n_rows + row])
         while True:
-            slot &= len(slots) - 1
+            slot &= n_slots - 1
             other = slots[slot]
             if other < 0:
                 slots[slot] = first_rows[n_patterns] = row
@@ -125,7 +140,7 @@ def _merge(words: np.ndarray, slots: np.ndarray, of_row: np.ndarray, first_rows:
                 break
             difference = 0
             for w in range(n_words):
-                difference |= words[w, row] ^ words[w, other]
+                difference |= words[w * n_rows + row] ^ words[w * n_rows + other]
             if difference == 0:
                 of_row[row] = of_row[other]
                 break

@@ -14,7 +14,8 @@ from threadpoolctl import ThreadpoolController
 
 from malsift.data.splits import Fold, Rows
 from malsift.runtime.errors import MalsiftError
-from malsift.runtime.workers import parallel_map
+from malsift.runtime.memory import check_memory
+from malsift.runtime.workers import parallel_map, worker_count
 from malsift.scoring.engine import Engine, Task
 from malsift.scoring.learners import Learner
 from malsift.scoring.library import LibraryEngine
@@ -22,7 +23,18 @@ from malsift.scoring.library import LibraryEngine
 T = TypeVar("T")
 
 # Imported on use, so that a run compiles only its own learner.
-_ENGINES = {"forest": ("forest.engine", "ForestEngine"), "tree": ("forest.engine", "TreeEngine")}
+_ENGINES = {
+    "forest": ("forest.engine", "ForestEngine"),
+    "tree": ("forest.engine", "TreeEngine"),
+    "knn": ("neighbours", "NeighboursEngine"),
+    "svm": ("svm", "SvmEngine"),
+    "linear-svm": ("linear", "LinearSvmEngine"),
+    "logistic": ("linear", "LogisticEngine"),
+    "bayes": ("bayes", "BayesEngine"),
+    "mlp": ("perceptron", "PerceptronEngine"),
+    "lightgbm": ("boosting", "LightGbmEngine"),
+    "xgboost": ("boosting", "XgboostEngine"),
+}
 
 
 def as_seed(random_state: Any) -> int:
@@ -76,6 +88,10 @@ class SubsetScorer:
     def map(self, measure: Callable[[np.ndarray, np.ndarray], T], masks: Any) -> list[T]:
         """`measure(mask, predictions)` for each subset. Predictions are places in `classes`, as `truth` is."""
         masks = self._checked(masks)
+        if len(masks):
+            widest = np.flatnonzero(masks[np.argmax(np.count_nonzero(masks, axis=1))])
+            needed = self._engine.bytes_needed(widest) * min(len(masks), worker_count(self.n_jobs))
+            check_memory(needed, f"scoring subsets of {len(widest):,} columns", "lower --max-features or --jobs")
         with self._one_thread_each():
             scored = parallel_map(
                 lambda mask: measure(mask, self._engine.predict(np.flatnonzero(mask))), masks, self.n_jobs
@@ -104,7 +120,7 @@ def _engine(task: Task, learner: Learner) -> Engine:
     if isinstance(learner, str) and learner in _ENGINES:
         module, name = _ENGINES[learner]
         engine = getattr(import_module(f"malsift.scoring.{module}"), name)
-        if set(task.params) <= engine.PARAMS:
+        if engine.takes(task.params):
             return engine(task)
     return LibraryEngine(task, learner)
 

@@ -114,6 +114,7 @@ _arithmetic(operator.lshift, "shl")
 _arithmetic(operator.rshift, "lshr")
 _comparison(operator.gt, ">")
 _comparison(operator.lt, "<")
+_comparison(operator.le, "<=")
 _extreme(larger, ">")
 _extreme(smaller, "<")
 
@@ -182,11 +183,44 @@ def flip_type(_: Any, vector: Any) -> Any:
     return result(vector), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(result))
 
 
+def _reduction(on_integers: str) -> Any:
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return _call(builder, f"llvm.vector.reduce.{on_integers}.{{}}", vector, args[0].type.element, list(args))
+
+        return vector.dtype(vector), generate
+
+    return reduce
+
+
+def _lanewise(name: str) -> Any:
+    @intrinsic
+    def apply(_: Any, vector: Any) -> Any:
+        return vector(vector), lambda context, builder, _, args: _call(builder, name, vector, args[0].type, list(args))
+
+    return apply
+
+
+largest, least = _reduction("umax"), _reduction("umin")  # of integer lanes
+square_roots, bit_counts = _lanewise("llvm.sqrt.{}"), _lanewise("llvm.ctpop.{}")
+
+
 @intrinsic
-def largest(_: Any, vector: Any) -> Any:
-    """Of integer lanes."""
+def total(_: Any, vector: Any) -> Any:
+    """Of float lanes, a multiple of 16."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "llvm.vector.reduce.umax.{}", vector, args[0].type.element, list(args))
+        def part(value: Any, first: int, count: int) -> Any:
+            return builder.shuffle_vector(
+                value, value, ir.Constant(ir.VectorType(_I32, count), list(range(first, first + count)))
+            )
+
+        sums = part(args[0], 0, 16)
+        for first in range(16, vector.lanes, 16):
+            sums = builder.fadd(sums, part(args[0], first, 16))
+        for half in (8, 4, 2, 1):
+            sums = builder.fadd(part(sums, 0, half), part(sums, half, half))
+        return builder.extract_element(sums, _I32(0))
 
     return vector.dtype(vector), generate

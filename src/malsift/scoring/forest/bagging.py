@@ -1,8 +1,8 @@
 """Bootstrap samples and the vote of all trees.
 
-An entry stands for the training rows that share a pattern and a class. A tree draws each row a Poisson(1) number of
-times, so an entry of n rows is drawn Poisson(n) times. A full-depth tree puts a pattern that it drew in a leaf with
-exactly that pattern's class shares. Such votes need no tree, and only the other queries are sent down one.
+A tree draws each row a Poisson(1) number of times, so an entry of n rows is drawn Poisson(n) times. A full-depth tree
+puts a pattern that it drew in a leaf with exactly that pattern's class shares. Such votes need no tree, and only the
+other queries are sent down one.
 """
 
 from typing import NamedTuple
@@ -37,27 +37,6 @@ class Queries(NamedTuple):
     tally: np.ndarray  # (queries, classes): summed class shares
     outstanding: np.ndarray  # trees that have yet to vote
     waiting: np.ndarray  # room for a list of queries
-
-
-@kernel
-def merge_entries(
-    of_row: np.ndarray, y: np.ndarray, rows: np.ndarray, seed: int, entry_of: np.ndarray, entries: np.ndarray
-) -> int:
-    """Merge training rows into `entries` (pattern, class, size, key) and return their number.
-
-    An entry's key comes from its first row, so that similar subsets get similar samples and compare with less noise.
-    """
-    n_entries = 0
-    for row in rows:
-        pattern, label = of_row[row], y[row]
-        entry = entry_of[pattern, label]
-        if entry < 0:
-            entry = entry_of[pattern, label] = n_entries
-            entries[0, entry], entries[1, entry], entries[2, entry] = pattern, label, 0
-            entries[3, entry] = scramble(seed + row)
-            n_entries += 1
-        entries[2, entry] += 1
-    return n_entries
 
 
 @kernel

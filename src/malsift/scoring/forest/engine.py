@@ -1,29 +1,33 @@
-"""The forest and the single tree as the scorer's engine."""
+"""The forest and the single tree as the scorer's engines."""
+
+from typing import Any, ClassVar
 
 import numpy as np
 
 from malsift.runtime.workers import parallel_map
 from malsift.scoring.engine import Task
 from malsift.scoring.forest.forest import Forest
-from malsift.scoring.packing import PackedTable
+from malsift.scoring.merging import Merged, MergingEngine
+from malsift.scoring.packing import BinnedTable
 
 
-class ForestEngine:
-    PARAMS = frozenset({"n_estimators"})
-    single = False
+class ForestEngine(MergingEngine):
+    DEFAULTS: ClassVar[dict[str, Any]] = {"n_estimators": 100}
+    SINGLE = False
 
-    def __init__(self, task: Task) -> None:
-        self.folds, self.n_trees = task.folds, 1 if self.single else task.params.get("n_estimators", 100)
-        self.forest = Forest(PackedTable(task.X, task.train_rows), task.y, task.n_classes, task.seed, self.single)
+    def make_table(self, task: Task) -> BinnedTable:
+        self.n_trees = 1 if self.SINGLE else self.params["n_estimators"]
+        self.forest = Forest(BinnedTable(task.X, task.train_rows), task.y, task.n_classes, task.seed, self.SINGLE)
+        return self.forest.table
 
-    def predict(self, columns: np.ndarray) -> np.ndarray:
-        return self.forest.shares(columns, self.folds, self.n_trees, winner_only=True).argmax(axis=1)
+    def classify(self, merged: Merged) -> np.ndarray:
+        return self.forest.tally(merged, self.n_trees, winner_only=True).argmax(axis=1)
 
     def probabilities(self, columns: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        by_fold = parallel_map(lambda fold: self.forest.shares(columns, [fold], self.n_trees), self.folds, n_jobs)
+        by_fold = parallel_map(lambda fold: self.forest.shares(columns, [fold], self.n_trees), self.task.folds, n_jobs)
         return np.concatenate(list(by_fold))
 
 
 class TreeEngine(ForestEngine):
-    PARAMS = frozenset()
-    single = True
+    DEFAULTS: ClassVar[dict[str, Any]] = {}
+    SINGLE = True

@@ -1,28 +1,19 @@
 """A forest over one table: give it columns, training rows and rows to predict."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from malsift.scoring.forest.bagging import Bag, Queries, fill_draws, merge_entries, vote
+from malsift.data.splits import Fold
+from malsift.scoring.forest.bagging import Bag, Queries, fill_draws, vote
 from malsift.scoring.forest.tree import workspace
-from malsift.scoring.packing import PackedTable, Patterns
+from malsift.scoring.merging import Merged, merge_fold
+from malsift.scoring.packing import BinnedTable
 
 _DRAWS = 1024
 # A pattern with this many other rows is missed by under 2% of the trees, so those rows alone predict a left-out one.
 _CROWDED = 4
-
-
-@dataclass(frozen=True)
-class _Training:
-    """The training rows, merged on some columns."""
-
-    columns: np.ndarray
-    patterns: Patterns
-    entry_of: np.ndarray  # (patterns, classes), -1 where there is no such row
-    entries: np.ndarray  # pattern, class, size and key of each entry
 
 
 class LeftOut(NamedTuple):
@@ -42,25 +33,20 @@ def vote_noise(shares: np.ndarray, voters: np.ndarray | int) -> np.ndarray:
 class Forest:
     """With `single`, one tree on all rows and columns: a decision tree."""
 
-    def __init__(self, table: PackedTable, y: np.ndarray, n_classes: int, seed: int, single: bool = False) -> None:
+    def __init__(self, table: BinnedTable, y: np.ndarray, n_classes: int, seed: int, single: bool = False) -> None:
         self.table, self.y, self.n_classes, self.seed, self.single = table, y, n_classes, seed, single
         self._draws: dict[int, np.ndarray] = {}
         self._trees: dict[int, np.ndarray] = {}
 
-    def shares(
-        self, columns: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]], n_trees: int, winner_only: bool = False
-    ) -> np.ndarray:
-        """(validation rows of all folds, classes). With `winner_only`, only each row's largest share means anything."""
+    def shares(self, columns: np.ndarray, folds: list[Fold], n_trees: int) -> np.ndarray:
+        """(validation rows of all folds, classes)."""
         patterns = self.table.patterns(columns)
-        shares = []
-        for train, valid in folds:
-            training = self._merge(columns, patterns, train)
-            asked = patterns.of_row[valid]
-            is_asked = np.zeros(len(training.entry_of), bool)
-            is_asked[asked] = True
-            queries = self._vote(training, np.flatnonzero(is_asked), n_trees, False, winner_only)
-            shares.append(queries.tally.take(np.cumsum(is_asked)[asked] - 1, axis=0))
-        return np.concatenate(shares) / n_trees
+        merged = (merge_fold(patterns, self.y, self.n_classes, fold, self.seed) for fold in folds)
+        return np.concatenate([self.tally(one, n_trees)[one.query_of_row] for one in merged]) / n_trees
+
+    def tally(self, merged: Merged, n_trees: int, winner_only: bool = False) -> np.ndarray:
+        """(queries, classes). With `winner_only`, only which class leads means anything."""
+        return self._vote(merged, merged.queries, n_trees, False, winner_only).tally
 
     def left_out_shares(self, columns: np.ndarray, n_trees: int) -> LeftOut:
         """What a forest fitted on all other rows says of each row.
@@ -69,7 +55,7 @@ class Forest:
         their class shares on average. So only rare patterns need trees: those that did not draw the pattern.
         """
         patterns = self.table.patterns(columns)
-        training = self._merge(columns, patterns, np.arange(len(self.y)))
+        training = merge_fold(patterns, self.y, self.n_classes, (np.arange(len(self.y)), np.arange(0)), self.seed)
         pattern, label, size, _ = training.entries
         counts = np.zeros(training.entry_of.shape)
         counts[pattern, label] = size
@@ -91,16 +77,13 @@ class Forest:
             shares, noise[pattern], label, training.entry_of.ravel()[patterns.of_row * self.n_classes + self.y]
         )
 
-    def _merge(self, columns: np.ndarray, patterns: Patterns, rows: np.ndarray) -> _Training:
-        entry_of = np.full((patterns.words.shape[1], self.n_classes), -1, np.int32)
-        entries = np.empty((4, len(rows)), np.int64)
-        n_entries = merge_entries(patterns.of_row, self.y, rows, self.seed << 31, entry_of, entries)
-        return _Training(columns, patterns, entry_of, entries[:, :n_entries])
-
-    def _vote(
-        self, training: _Training, asked: np.ndarray, n_trees: int, out_of_bag: bool, winner_only: bool
-    ) -> Queries:
-        words, binary, n_asked = training.patterns.words, training.patterns.width == 1, len(asked)
+    def _vote(self, training: Merged, asked: np.ndarray, n_trees: int, out_of_bag: bool, winner_only: bool) -> Queries:
+        columns, words, binary, n_asked = (
+            training.patterns.columns,
+            training.patterns.words,
+            training.patterns.width == 1,
+            len(asked),
+        )
         pattern, label, size, key = training.entries
         bag = Bag(words.take(pattern, axis=1), label, size, key, np.zeros(len(label) + 1, np.int32), not self.single)
         queries = Queries(
@@ -115,8 +98,8 @@ class Forest:
             queries,
             workspace(len(words), len(label), n_asked, self.n_classes, binary),
             None if self.n_classes == 2 else self.n_classes,
-            self._column_draws(len(training.columns)),
-            None if binary else self.table.centres(training.columns),
+            self._column_draws(len(columns)),
+            None if binary else self.table.centres(columns),
             self._tree_keys(n_trees),
             out_of_bag,
             winner_only,

@@ -11,7 +11,7 @@ import numpy as np
 from malsift.scoring.forest.bin_splits import split_bins
 from malsift.scoring.forest.bit_splits import LANES, count_ones, split_bits, subtract_ones
 from malsift.scoring.forest.rows import SLACK, find, label_of, move_to_end, weight_of
-from malsift.scoring.machine import Pointer, helper, pointer, shifted
+from malsift.scoring.machine import Pointer, aligned, helper, pointer, shifted
 from malsift.scoring.packing import BINS
 
 _FRAME = 5
@@ -29,14 +29,13 @@ class Workspace(NamedTuple):
 
 
 def workspace(n_words: int, n_members: int, n_askers: int, n_classes: int, binary: bool) -> Workspace:
-    ones = np.empty(binary * _DEPTH * n_classes * n_words * LANES + 16, np.int32)
     return Workspace(
         members=np.empty((n_words + 1, n_members + SLACK), np.int64),
         askers=np.empty((n_words + 1, n_askers + SLACK), np.int64),
         found=np.empty(max(n_members, n_askers) + SLACK, np.int32),
         frames=np.empty(_DEPTH * _FRAME, np.int64),
         totals=np.empty((_DEPTH + 1) * n_classes, np.int64),
-        ones=ones[-ones.__array_interface__["data"][0] % 64 // 4 :],  # starts on a cache line
+        ones=aligned(binary * _DEPTH * n_classes * n_words * LANES, np.int32),
         scratch=np.zeros((BINS + 1) * n_classes + BINS // 64 + n_words, np.int64),
     )
 
