@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRFClassifier
 
 from malsift import SubsetScorer
+from malsift.scoring.learners import LEARNERS
 
 from common import show, timed
 
@@ -28,7 +29,7 @@ def peers(learner, width):
         "forest": {
             "intelex": ensemble.RandomForestClassifier(n_jobs=1),
             "lightgbm": LGBMClassifier(
-                "rf", subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, **FULL_DEPTH
+                boosting_type="rf", subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, **FULL_DEPTH
             ),
             "xgboost": XGBRFClassifier(max_depth=0, colsample_bynode=share, subsample=0.632, n_jobs=1),
         },
@@ -82,4 +83,4 @@ def main(table, learners):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(sys.argv[1], sys.argv[2:] or ["forest", "tree", "knn", "svm", "logistic", "linear-svm", "bayes", "mlp", "lightgbm", "xgboost"])
+    main(sys.argv[1], sys.argv[2:] or LEARNERS[:10])

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from malsift.data.extraction import extract_samples
     from malsift.detector.detector import Detector, load
     from malsift.detector.training import train
     from malsift.runtime.errors import MalsiftError
@@ -20,6 +21,7 @@ __all__ = [
     "SubsetScorer",
     "SubsetSelector",
     "compare",
+    "extract_samples",
     "load",
     "reproduce",
     "train",
@@ -34,6 +36,7 @@ _HOMES = {
     "SubsetSelector": "search.selector",
     "compare": "study.comparison",
     "reproduce": "study.reproduction",
+    "extract_samples": "data.extraction",
     "load": "detector.detector",
     "train": "detector.training",
 }

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -14,10 +13,11 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 from malsift import MalsiftError
-from malsift.data import reading
-from malsift.data.dataset import load_dataset
-from malsift.data.readers import streams
+from malsift.data import reading, streams
+from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
+
+from builders import zipped
 
 FRAME = pd.DataFrame(
     {
@@ -29,14 +29,6 @@ FRAME = pd.DataFrame(
     }
 )
 CSV = FRAME.to_csv(index=False, lineterminator="\n")
-
-
-def zipped(**members):
-    with io.BytesIO() as buffer:
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, text in members.items():
-                archive.writestr(name, text)
-        return buffer.getvalue()
 
 
 def workbook(*sheets, **options):
@@ -95,7 +87,7 @@ FORMS = {
     "bzip2": bz2.compress(CSV.encode()),
     "xz": lzma.compress(CSV.encode()),
     "zstd": pa.compress(CSV.encode(), "zstd", asbytes=True),
-    "zip": zipped(table=CSV),
+    "zip": zipped({"table.csv": CSV, "README": "hello"}),
     "parquet": FRAME.to_parquet(),
     "xlsx": workbook(FRAME),
     "xlsx, offset, after notes": workbook(pd.DataFrame({"note": ["hi"]}), FRAME, startrow=2, startcol=1),
@@ -166,7 +158,7 @@ def test_odd_and_repeated_names_are_kept_as_typed(tmp_path):
         (gzip.compress(CSV.encode())[:-20], "cannot read"),
         (b"PAR1 broken", "cannot read"),
         (CSV + "1,2\n", "a row has 2 cells where 5 are expected: '1,2'"),
-        (zipped(a=CSV, b=CSV), "should hold one table"),
+        (zipped({"a": CSV, "b": CSV}), "should hold one table"),
         (workbook(FRAME, FRAME), "tables on the sheets 'sheet0', 'sheet1'"),
         ("size;class\n1,200;S\n7;B\n", "'1,200' could have a decimal comma or a thousands comma"),
         ("1 3:1\n0 5:1 2:x\n", "not valid svmlight"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from malsift import MalsiftError
-from malsift.data.dataset import load_dataset
+from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
 
 from helpers import real

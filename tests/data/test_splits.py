@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from malsift.data.dataset import load_dataset
+from malsift.data.loading import load_dataset
 from malsift.data.preparation import prepare
 from malsift.data.roles import Roles
 from malsift.data.splits import Rows

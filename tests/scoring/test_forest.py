@@ -1,6 +1,5 @@
 """The kernel against scikit-learn, and its shortcuts against itself without them."""
 
-
 import numpy as np
 import pytest
 from scipy import sparse

@@ -65,7 +65,7 @@ def test_budget_and_size_limits_hold_and_the_result_is_what_was_scored(name, sta
 
 
 def test_a_seed_repeats_in_another_process_with_other_workers():
-    script = "import json, test_methods as t; print(json.dumps([t.select(n, n_jobs=2).history_.tolist() for n in t.VARIANTS]))"
+    script = "from test_methods import *; print([select(n, n_jobs=2).history_.tolist() for n in VARIANTS])"
     path = os.pathsep.join([os.path.dirname(__file__), *sys.path])  # noqa: PTH120
     other = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path}, capture_output=True, check=True

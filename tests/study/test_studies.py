@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import malsift
-from malsift.data.dataset import load_dataset
+from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
 from malsift.report.plotting import image
 from malsift.report.study_plots import study_plots

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from malsift.cli import compare, evaluate, reproduce, scan, select, train
+from malsift.cli import compare, datasets, evaluate, extract, reproduce, scan, select, train
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.text import printable
 
@@ -18,7 +18,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train.train, scan.scan, evaluate.evaluate, select.select, compare.compare, reproduce.reproduce):
+for command in (
+    train.train,
+    scan.scan,
+    evaluate.evaluate,
+    select.select,
+    extract.extract,
+    compare.compare,
+    reproduce.reproduce,
+    datasets.datasets,
+):
     app.command()(command)
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 METHODS_HELP = "auto, aoafs, owl, owl-continuous, abc, pso-ce, ga, pso, aco, sa, hs, fa, ba, cs, random or ranking."
-Data = Annotated[list[str], Argument(metavar="DATA...", help="Tables (CSV, TSV, Parquet, xlsx, svmlight), or demo.")]
+Data = Annotated[list[str], Argument(metavar="DATA...", help="Tables, folders of samples, data-set names, or demo.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file that train wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all]")]
@@ -27,6 +27,11 @@ class RoleOptions:
     time: Annotated[str | None, Option(metavar="COL", help="Train on the past and test on the future.")] = None
     metadata: Annotated[Path | None, Option(metavar="FILE", help="A table with the label, time or group.")] = None
     key: Annotated[str | None, Option(metavar="COL", help="The column that joins --metadata.")] = None
+    scannable: Annotated[str | None, Option(metavar="apk", help="Use only columns that an APK can give.")] = None
+    feature_kinds: Annotated[list[str] | None, Option(metavar="KIND", help="Use only KIND::... features; or owl.")] = (
+        None
+    )
+    min_rows: Annotated[int, Option(metavar="N", min=1, help="Use only features set in N training rows.")] = 1
 
 
 @dataclass(frozen=True)

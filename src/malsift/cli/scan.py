@@ -10,11 +10,13 @@ FOUND_MALWARE, FOUND_UNREADABLE = 1, 2
 
 def scan(
     model: Model,
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Tables with the model's columns.")],
+    inputs: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Files, folders, or tables with the model's columns.")
+    ],
     jobs: Jobs = None,
     json: Json = False,
 ) -> None:
-    """Give a verdict for each row.
+    """Give a verdict for each file, report or row.
 
     Exits with 1 if anything is malware, otherwise with 2 if anything could not be read, otherwise with 0.
     """

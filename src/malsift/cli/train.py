@@ -27,7 +27,7 @@ def train(
     check_output(output, [*data, *(test or []), roles.metadata])
     with progress_display() as progress:
         progress("Reading", None)
-        from malsift.data.dataset import load_dataset
+        from malsift.data.loading import load_dataset
         from malsift.data.roles import Roles
         from malsift.detector.procedure import Settings
         from malsift.detector.training import train_on
@@ -36,7 +36,7 @@ def train(
         from malsift.report.terminal import training_text
 
         settings = Settings(search.plan(), fpr, seed, jobs, progress, tuning_evaluations(tune_evaluations or tune))
-        result = train_on(load_dataset(data, Roles(**vars(roles)), test), settings, folds)
+        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds)
         result.detector.save(output)
     print(to_json(result.report) if json else training_text(result.report))
     remark([*result.report.remarks, f"Saved {output} ({output.stat().st_size / 1000:,.0f} kB)."])

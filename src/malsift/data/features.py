@@ -15,6 +15,7 @@ class Feature(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     occurrence: int = 0  # among columns of the same name
     equals: str | None = None  # the feature is 1 where the text column has this value
     fill: float = 0.0  # for a missing cell
+    extracted: str | None = None  # the extractor's name for a table's column
 
     @property
     def name(self) -> str:
@@ -64,7 +65,8 @@ def feature_values(
             )
     if table.sparse:
         present = {name: place for place, name in enumerate(table.sparse.names)}
-        found = [i for i, feature in enumerate(features) if places[i] is None and feature.column in present]
-        X[found] = to_float32(table.sparse.matrix[:, [present[features[i].column] for i in found]].toarray().T)
+        names = [feature.extracted or feature.column for feature in features]
+        found = [i for i, name in enumerate(names) if name in present]
+        X[found] = to_float32(table.sparse.matrix[:, [present[names[i]] for i in found]].toarray().T)
     fills = np.array([feature.fill for feature in features], np.float32)
     return np.ascontiguousarray(np.where(np.isnan(X.T), fills, X.T)), valueless, faults

@@ -79,3 +79,16 @@ def read_labels(column: Any, name: str, positive: object = None, benign: object 
         names = listing([classes[place] for place in guessed])
         raise MalsiftError(f"the labels {names} all look benign; give them one name, or choose one with --benign")
     return Labels(classes, y, guessed[0] if guessed else None)
+
+
+def without_empty_classes(labels: Labels, remarks: list[str]) -> Labels:
+    """After samples were left out, for the reasons in `remarks`."""
+    present = np.unique(labels.y[labels.y >= 0]).tolist()
+    if len(present) < 2 or labels.benign not in (None, *present):
+        raise MalsiftError(
+            f"only samples of {listing([labels.classes[label] for label in present])} are left. {' '.join(remarks)}"
+        )
+    y = np.where(labels.y < 0, -1, np.searchsorted(present, labels.y))
+    return Labels(
+        [labels.classes[label] for label in present], y, None if labels.benign is None else present.index(labels.benign)
+    )

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from malsift.data.cells import to_categories
+from malsift.data.corpora.folders import aliases
 from malsift.data.table import Table
 from malsift.runtime.errors import MalsiftError
 
@@ -15,9 +16,16 @@ class Metadata:
         self.table, self.key = metadata, metadata.require(key, "--key")
         self._keys, self._key_of_row = to_categories(metadata.columns[self.key])
         first_row = {self._keys[code]: row for row, code in reversed(list(enumerate(self._key_of_row))) if code >= 0}
-        wanted, codes = to_categories(data.columns[data.require(key, "--key")])
         self._first_rows = np.array([*(first_row[value] for value in self._keys), -1])
-        self._rows = np.array([*(first_row.get(value, -1) for value in wanted), -1])[codes]
+        if data.extractor is None:
+            wanted, codes = to_categories(data.columns[data.require(key, "--key")])
+            self._rows = np.array([*(first_row.get(value, -1) for value in wanted), -1])[codes]
+        else:
+            names = (
+                aliases(name or "", *hashes)
+                for name, *hashes in zip(*map(data.texts, ("id", "sha256", "target")), strict=True)
+            )
+            self._rows = np.array([next((first_row[name] for name in own if name in first_row), -1) for own in names])
         if (self._rows < 0).all():
             raise MalsiftError(f"no value of {key!r} is in both {data.source} and {metadata.source}; check --key")
 

@@ -24,7 +24,9 @@ class Prepared:
 def prepare(dataset: Dataset, train: np.ndarray, by_model: bool = False) -> Prepared:
     """Missing cells get their column's median or, with `by_model`, a prediction from the other columns."""
     columns = dataset.X[train].tocsc()
-    kept = np.flatnonzero(_varies(columns) & _is_common(dataset.features, np.diff(columns.indptr)))
+    counts = np.diff(columns.indptr)
+    usable = _varies(columns) & _is_common(dataset.features, counts) & (counts >= dataset.min_rows)
+    kept = np.flatnonzero(usable if dataset.eligible is None else usable & dataset.eligible)
     if not len(kept):
         raise MalsiftError(
             f"every feature of {dataset.source} is constant in the training rows; there is nothing to learn"

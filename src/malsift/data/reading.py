@@ -8,15 +8,23 @@ import numpy as np
 import pyarrow as pa
 
 from malsift.data.cells import distinct_texts
+from malsift.data.layouts import label_from_file_name
 from malsift.data.limits import MAX_TABLE_BYTES
-from malsift.data.readers import Source, as_sources, open_table
+from malsift.data.readers import open_table
+from malsift.data.sources import Source, resolve
 from malsift.data.table import SparseColumns, Table, column_keys
+from malsift.data.vocabulary import class_kind
 from malsift.runtime.errors import MalsiftError, listing
 
 
-def read_table(data: Source | Sequence[Source]) -> Table:
+def read_table(data: Source | Sequence[Source], n_jobs: int | None = None) -> Table:
     """The rows of all sources, with columns matched by name."""
-    return concatenate([_read_one(source) for source in as_sources(data)])
+    sources = resolve(data, n_jobs)
+    tables = list(map(_read_one, sources))
+    table, names = concatenate(tables), [label_from_file_name(source) for source in sources if isinstance(source, str)]
+    if len(names) == len(sources) and len(set(names)) > 1 and "benign" in map(class_kind, names):
+        table.file_labels = pa.array(np.repeat(names, [own.n_rows for own in tables]))
+    return table
 
 
 def _read_one(source: Source) -> Table:
@@ -31,7 +39,9 @@ def _read_one(source: Source) -> Table:
                 f"{stream.source} takes more than {MAX_TABLE_BYTES >> 30} GB in memory; use a sample of it"
             )
     if not sum(batch.n_rows for batch in batches):
-        raise MalsiftError(f"{stream.source} has no rows")
+        raise MalsiftError(
+            f"{stream.source} has no rows" if stream.extractor is None else f"{stream.source} holds no files"
+        )
     table = _stack(batches, [batch.columns for batch in batches])
     # Spreadsheets leave columns with neither a name nor a value.
     kept = [i for i, name in enumerate(table.names) if name or distinct_texts(table.columns[i])[0]]
@@ -44,6 +54,12 @@ def concatenate(tables: list[Table]) -> Table:
         return first
     keys, matched = column_keys(first.names), []
     for table in tables:
+        if table.extractor != first.extractor:
+            versions = [
+                f"{one.source} is {f'from extractor version {one.extractor}' if one.extractor else 'a plain table'}"
+                for one in (first, table)
+            ]
+            raise MalsiftError(f"{' and '.join(versions)}; they cannot be mixed")
         places = table.index.find_all(keys)
         lacking = [name for name, place in zip(first.names, places, strict=True) if place is None]
         used = set(places)
@@ -65,8 +81,14 @@ def _stack(tables: list[Table], columns: list[list[Any]]) -> Table:
         tables[0],
         columns=[_join(parts) for parts in zip(*columns, strict=True)],
         n_rows=sum(table.n_rows for table in tables),
+        file_labels=_file_labels(tables),
         sparse=stack_sparse([table.sparse for table in tables if table.sparse]) if tables[0].sparse else None,
     )
+
+
+def _file_labels(tables: list[Table]) -> Any:
+    labels = [table.file_labels for table in tables]
+    return None if any(own is None for own in labels) else pa.concat_arrays(labels)
 
 
 def _join(parts: Sequence[Any]) -> Any:
@@ -81,6 +103,8 @@ def stack_sparse(parts: list[SparseColumns]) -> SparseColumns:
     """Columns are sorted by name, so that how the rows were divided into files changes nothing."""
     from scipy import sparse
 
+    if len(parts) == 1:
+        return parts[0]
     names = sorted({name for part in parts for name in part.names})
     places = {name: place for place, name in enumerate(names)}
     blocks = []
@@ -89,6 +113,4 @@ def stack_sparse(parts: list[SparseColumns]) -> SparseColumns:
         blocks.append(
             sparse.csr_array((matrix.data, renumber[matrix.indices], matrix.indptr), (matrix.shape[0], len(names)))
         )
-    return SparseColumns(
-        names, sparse.vstack(blocks, format="csr"), sorted({kind for part in parts for kind in part.kinds})
-    )
+    return SparseColumns(names, sparse.vstack(blocks, format="csr"))

@@ -26,9 +26,14 @@ class Roles:
     time: str | None = None
     metadata: Any = None  # a path or a data frame
     key: str | None = None
+    scannable: str | None = None  # use only features that can be computed from this kind of sample
+    feature_kinds: Sequence[str] = ()
+    min_rows: int = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "drop", (self.drop,) if isinstance(self.drop, str) else tuple(self.drop or ()))
+        for name in ("drop", "feature_kinds"):
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value or ()))
 
 
 def label_candidates(table: Table, taken: set[int]) -> list[int]:
@@ -89,14 +94,14 @@ def _determines(codes: np.ndarray, y: np.ndarray) -> bool:
 
 def _is_other_label(column: Any, y: np.ndarray) -> bool:
     """Finer than the label, or coarser."""
-    codes = to_categories(column)[1][: len(y)]
+    codes = to_categories(column)[1]
     return _determines(codes, y) or _determines(y, codes)
 
 
 def reason_to_ignore(
     table: Table, place: int, numbers: np.ndarray | None, label: int | None, y: np.ndarray
 ) -> str | None:
-    """Why a column is no measurement, or None. `numbers` is None for text; `y` omits a given test set."""
+    """Why a column is no measurement, or None. `numbers` is None for text; `y` is -1 in a given test set."""
     name, column = table.names[place], table.columns[place]
     if is_label_name(name) and (not may_be_measurement(name) or _is_other_label(column, y)):
         return "another label"

@@ -2,13 +2,14 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow.compute as pc
 
-from malsift.data.cells import distinct_texts
+from malsift.data.cells import distinct_texts, to_numpy
 from malsift.runtime.errors import MalsiftError, listing
 
 if TYPE_CHECKING:
@@ -66,7 +67,22 @@ class SparseColumns:
 
     names: list[str]
     matrix: "csr_array"
-    kinds: list[str]  # of input that the rows came from
+
+    @classmethod
+    def of(cls, names: Any, values: np.ndarray, starts: np.ndarray) -> "SparseColumns":
+        """From an Arrow array of each cell's name. Columns are sorted by name, and a repeat within a row is dropped."""
+        from scipy.sparse import csr_array
+
+        encoded = pc.dictionary_encode(names)
+        order = to_numpy(pc.sort_indices(encoded.dictionary), np.int64, 0)
+        places = np.argsort(order).astype(np.int32)[to_numpy(encoded.indices, np.int32, 0)]
+        matrix = csr_array((values.copy(), places, starts), shape=(len(starts) - 1, len(order)))
+        matrix.sort_indices()
+        repeats = np.concatenate([[False], matrix.indices[1:] == matrix.indices[:-1], [False]])
+        repeats[starts] = False
+        matrix.data[repeats[: matrix.nnz]] = 0
+        matrix.eliminate_zeros()
+        return cls(encoded.dictionary.take(order).to_pylist(), matrix)
 
 
 @dataclass
@@ -78,6 +94,8 @@ class Table:
     sparse: SparseColumns | None = None
     has_header: bool = True
     decimal_mark: str | None = None  # None where no cell shows it
+    extractor: int | None = None  # its version, where the rows are extracted samples
+    file_labels: Any = None  # each row's class by the name of its file, where there are several
 
     @cached_property
     def index(self) -> Names:
@@ -86,6 +104,9 @@ class Table:
     def find(self, name: str) -> int | None:
         """The column that an option names. In a table without a header, a number counts from 1."""
         return self.index.find((f"column_{name}" if not self.has_header and name.isdigit() else name, 0))
+
+    def texts(self, name: str) -> list[str | None]:
+        return self.columns[self.names.index(name)].to_pylist()
 
     def require(self, name: str, option: str) -> int:
         place = self.find(name)
@@ -106,12 +127,13 @@ class TableStream:
     batches: Callable[[list[int]], Iterator[tuple[list[Any], int, SparseColumns | None]]]
     has_header: bool = True
     decimal_mark: str | None = None
-    kinds: list[str] = field(default_factory=list)  # where its batches have sparse columns besides the named ones
+    is_sparse: bool = False  # its features are then not among the named columns
+    extractor: int | None = None
 
     def read(self, places: Sequence[int]) -> Iterator[Table]:
         names = [self.names[place] for place in places]
         for columns, n_rows, sparse in self.batches(list(places)):
-            yield Table(self.source, names, columns, n_rows, sparse, self.has_header, self.decimal_mark)
+            yield Table(self.source, names, columns, n_rows, sparse, self.has_header, self.decimal_mark, self.extractor)
 
 
 def blank_rows(table: Table) -> np.ndarray:

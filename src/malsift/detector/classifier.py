@@ -75,4 +75,4 @@ class Recipe:
 
         with warnings.catch_warnings():  # the threads' own filters would otherwise outlive them
             warnings.simplefilter("ignore", ConvergenceWarning)
-            return np.concatenate(list(parallel_map(predict, folds, self.n_jobs)))
+            return np.concatenate(parallel_map(predict, folds, self.n_jobs))

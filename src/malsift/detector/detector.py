@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from malsift.data.readers import Source, as_sources
+from malsift.data.corpora import Samples
+from malsift.data.sources import Source, resolve
 from malsift.detector.decision import decide, scores_of
 from malsift.detector.figures import EvaluationReport, Verdict
 from malsift.detector.graph import Graph
@@ -16,8 +17,9 @@ from malsift.runtime.errors import MalsiftError
 
 
 class Detector:
-    def __init__(self, contents: Contents, graph: Graph) -> None:
+    def __init__(self, contents: Contents, graph: Graph, n_jobs: int | None = None) -> None:
         self.contents, self.manifest, self.graph = contents, contents.manifest, graph
+        self.n_jobs = n_jobs
 
     @property
     def features(self) -> list[str]:
@@ -31,24 +33,31 @@ class Detector:
         write_model(self.contents, path)
 
     def scan(self, inputs: Source | Sequence[Source]) -> list[Verdict]:
-        """One verdict for each row of the tables or data frames, in order. An unusable table raises MalsiftError."""
+        """One verdict for each sample or table row, in order. An unusable table raises MalsiftError."""
         return [verdict for batch in self.scan_batches(inputs) for verdict in batch]
 
     def scan_batches(self, inputs: Source | Sequence[Source], keep_going: bool = False) -> Iterator[list[Verdict]]:
         """`scan` in bounded memory. With `keep_going`, an unusable input gives one `error` verdict instead."""
-        for source in as_sources(inputs):
+        for source in resolve(inputs, self.n_jobs, labelled=False):
             try:
                 yield from map(self._verdicts, read_rows(source, self.manifest))
             except MalsiftError as error:
                 if not keep_going:
                     raise
-                yield [Verdict(source if isinstance(source, str) else "the data frame", "error", None, str(error))]
+                yield [
+                    Verdict(
+                        str(source) if isinstance(source, str | Samples) else "the data frame",
+                        "error",
+                        None,
+                        str(error),
+                    )
+                ]
 
     def evaluate(self, data: Source | Sequence[Source], **roles: Any) -> EvaluationReport:
         """Figures on labelled data. `roles` name the label and other special columns, as for `train`."""
         from malsift.detector.evaluation import evaluate
 
-        return evaluate(self.contents, self.graph, data, **roles)
+        return evaluate(self.contents, self.graph, data, self.n_jobs, **roles)
 
     def _verdicts(self, rows: Rows) -> list[Verdict]:
         classes, benign = self.manifest.classes, self.manifest.benign
@@ -60,7 +69,8 @@ class Detector:
         scores = scores_of(probabilities, benign)
         verdicts = list(map(Verdict, rows.ids, decided.tolist(), scores.tolist()))
         unscored = dict.fromkeys(np.flatnonzero(np.isnan(scores)).tolist(), "its values are beyond the model's range")
-        for row, fault in (unscored | rows.faults).items():
+        doubts = {row: doubt for row, doubt in rows.doubts.items() if not verdicts[row].is_malware}
+        for row, fault in (unscored | doubts | rows.faults).items():
             verdicts[row] = Verdict(rows.ids[row], "error", None, fault)
         return verdicts
 
@@ -79,4 +89,4 @@ def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Detector:
             raise MalsiftError("its graph does not give one probability for each class")
     except MalsiftError as error:
         raise MalsiftError(f"cannot open the model {path}: {error}") from error
-    return Detector(contents, graph)
+    return Detector(contents, graph, n_jobs)

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from malsift.data.cells import category
-from malsift.data.dataset import Dataset, RoleColumns, build_dataset
+from malsift.data.dataset import Dataset
 from malsift.data.features import Feature, feature_values
 from malsift.data.labels import Labels, find_class, guess_benign, read_classes
-from malsift.data.readers import Source
+from malsift.data.loading import build_dataset
 from malsift.data.reading import read_table
+from malsift.data.role_columns import RoleColumns
 from malsift.data.roles import Roles
+from malsift.data.sources import Source
 from malsift.data.splits import Rows
 from malsift.data.table import Table, fold
 from malsift.data.vocabulary import class_kind
@@ -25,13 +27,17 @@ from malsift.detector.scan_input import feature_places
 from malsift.runtime.errors import MalsiftError, listing
 
 
-def evaluate(contents: Contents, graph: Graph, data: Source | Sequence[Source], **options: Any) -> EvaluationReport:
-    manifest, table, roles = contents.manifest, read_table(data), Roles(**options)
-    places = feature_places(table, table.sparse.kinds if table.sparse else [], manifest)
-    if roles.label is None and table.find(manifest.training.label) is not None:
+def evaluate(
+    contents: Contents, graph: Graph, data: Source | Sequence[Source], n_jobs: int | None, **options: Any
+) -> EvaluationReport:
+    manifest, table, roles = contents.manifest, read_table(data, n_jobs), Roles(**options)
+    if not table.sparse:
+        feature_places(table, [], manifest)  # a missing column is the first thing to know
+    if roles.label is None and roles.metadata is None and table.find(manifest.training.label) is not None:
         roles = replace(roles, label=manifest.training.label)
     labels = _as_model_classes(RoleColumns(table, roles), roles, manifest)
     dataset = build_dataset(table, roles, labels=labels)
+    places = feature_places(table, dataset.kinds, manifest)
     probabilities = graph.probabilities(feature_values(table, manifest.features, places)[0][dataset.rows])
     predicted, scores = (
         decide(probabilities, manifest.benign, manifest.threshold),
@@ -108,7 +114,7 @@ def _as_model_classes(columns: RoleColumns, roles: Roles, manifest: Manifest) ->
 def _seen(dataset: Dataset, table: Table, contents: Contents) -> np.ndarray | None:
     """Which rows equal a training row on all of the training table's features."""
     trained = set(map(fold, contents.manifest.table_columns))
-    if not trained <= set(map(fold, table.names)) or (contents.manifest.kinds and not table.sparse):
+    if not trained <= set(map(fold, table.names)) or bool(trained) == bool(table.sparse):
         return None
     extra = set(map(fold, table.names)) - trained
     kept = [place for place, feature in enumerate(dataset.features) if fold(feature.column) not in extra]

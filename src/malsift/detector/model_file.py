@@ -33,6 +33,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     kinds: list[str]  # of sparse input that it can score; it can always score a table that has its columns
     table_columns: list[str]  # that the fingerprints cover, besides all sparse ones
     headerless_width: int | None  # where the training table had no header, its number of columns
+    extractor: int | None = None  # the version that its features of samples come from
     training: TrainingReport
 
     def __post_init__(self) -> None:

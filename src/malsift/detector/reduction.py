@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from malsift.data.cells import distinct_texts
-from malsift.data.dataset import Dataset, RoleColumns, build_dataset
+from malsift.data.dataset import Dataset
 from malsift.data.features import Feature, column_numbers
-from malsift.data.readers import Source
+from malsift.data.loading import build_dataset
 from malsift.data.reading import read_table
+from malsift.data.role_columns import RoleColumns
 from malsift.data.roles import Roles
+from malsift.data.sources import Source
 from malsift.data.splits import Rows
 from malsift.data.table import Table
 from malsift.detector.figures import SelectionReport
@@ -32,7 +34,7 @@ def select(data: Sequence[Source], output: Path | None, roles: Roles, settings: 
     if output and not output.name.lower().endswith(_ENDINGS):
         raise MalsiftError(f"cannot tell the format of {output}; end its name with one of {', '.join(_ENDINGS)}")
     settings.progress("Reading", None)
-    table = read_table(data)
+    table = read_table(data, settings.jobs)
     dataset = build_dataset(table, roles)
     rows = Rows.of(dataset.y, dataset.fingerprints, dataset.groups, dataset.times)
     procedure = Procedure(dataset, rows, np.arange(len(dataset.y)), settings)
@@ -66,11 +68,13 @@ def _reduced(table: Table, dataset: Dataset, features: list[Feature], roles: Rol
         return pa.array(texts, pa.string()).take(pa.array(codes[dataset.rows], mask=codes[dataset.rows] < 0))
 
     columns = [
-        (name, as_text(table.columns[i])) for i, name in enumerate(table.names) if dataset.ignored.get(name) in _KEPT
+        (name, as_text(table.columns[i]))
+        for i, name in enumerate(table.names)
+        if dataset.ignored.get(name) in _KEPT or (table.extractor and name in ("id", "sha256"))
     ]
     X, place_of = dataset.X.tocsc(), {feature.key: place for place, feature in enumerate(dataset.features)}
     for key, feature in {feature.key: feature for feature in features}.items():
-        place = table.index.find(key)
+        place = None if table.sparse else table.index.find(key)
         if place is not None and feature.equals is not None:
             columns.append((feature.column, as_text(table.columns[place])))
             continue

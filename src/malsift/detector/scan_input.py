@@ -1,14 +1,16 @@
 """A model's features for each row of a table, read in batches and only from the columns that it needs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
 
 from malsift.data.cells import distinct_texts
 from malsift.data.features import check_present, feature_values
-from malsift.data.readers import Source, open_table
+from malsift.data.readers import open_table
+from malsift.data.sample_rows import USABLE
+from malsift.data.sources import Source
 from malsift.data.table import Names, Table, TableStream, blank_rows
 from malsift.data.vocabulary import is_id_name, is_key_name
 from malsift.detector.model_file import Manifest
@@ -20,12 +22,26 @@ class Rows:
     ids: list[str]
     X: np.ndarray
     faults: dict[int, str]  # rows that get no verdict, and why
+    doubts: dict[int, str] = field(default_factory=dict)  # rows that may be called malware, but not benign
+
+
+def wrong_kind(kind: str, manifest: Manifest) -> str:
+    known = " and ".join(manifest.kinds) or "tables"
+    advice = "; train with --scannable apk, or on APKs" if kind == "apk" else ""
+    return f"it is {kind} input, and the model was not trained on that kind, but on {known}{advice}"
 
 
 def feature_places(table: Table | TableStream, kinds: list[str], manifest: Manifest) -> list[int | None]:
     """Each feature's column, or None where the table's sparse columns give it."""
     if foreign := set(kinds) - set(manifest.kinds):
-        raise MalsiftError(f"{table.source} holds {min(foreign)} input, and the model was not trained on that kind")
+        raise MalsiftError(f"{table.source}: {wrong_kind(min(foreign), manifest)}")
+    if table.extractor and manifest.extractor and table.extractor != manifest.extractor:
+        raise MalsiftError(
+            f"{table.source} gives features of extractor version {table.extractor}, and the model was trained on those "
+            f"of version {manifest.extractor}; extract and train with one version"
+        )
+    if kinds or table.extractor:
+        return [None] * len(manifest.features)
     if not table.has_header and len(table.names) != manifest.headerless_width:
         trained = f"the {manifest.headerless_width} columns of" if manifest.headerless_width else "the header of"
         raise MalsiftError(
@@ -34,14 +50,36 @@ def feature_places(table: Table | TableStream, kinds: list[str], manifest: Manif
     keys = list(dict.fromkeys(feature.key for feature in manifest.features))
     place_of = dict(zip(keys, Names(table.names).find_all(keys), strict=True))
     places = [place_of[feature.key] for feature in manifest.features]
-    if not kinds:
-        check_present(manifest.features, places, table.source)
+    check_present(manifest.features, places, table.source)
     return places
 
 
 def read_rows(source: Source, manifest: Manifest) -> Iterator[Rows]:
     stream = open_table(source)
-    places = feature_places(stream, stream.kinds, manifest)
+    return _table_rows(stream, manifest) if stream.extractor is None else _sample_rows(stream, manifest)
+
+
+def _sample_rows(stream: TableStream, manifest: Manifest) -> Iterator[Rows]:
+    places, is_empty = feature_places(stream, [], manifest), True
+    for batch in stream.read(range(len(stream.names))):
+        rows, is_empty = (
+            Rows(list(map(str, batch.texts("id"))), feature_values(batch, manifest.features, places)[0], {}),
+            False,
+        )
+        for row, (kind, status, error) in enumerate(zip(*map(batch.texts, ("kind", "status", "error")), strict=True)):
+            if status not in USABLE:
+                rows.faults[row] = error or str(status)
+            elif kind not in manifest.kinds:
+                rows.faults[row] = wrong_kind(str(kind), manifest)
+            elif status == "partial":
+                rows.doubts[row] = f"it was only partly read, so it cannot be called benign: {error}"
+        yield rows
+    if is_empty:
+        raise MalsiftError(f"{stream.source} holds no files")
+
+
+def _table_rows(stream: TableStream, manifest: Manifest) -> Iterator[Rows]:
+    places = feature_places(stream, ["svmlight"] * stream.is_sparse, manifest)
     id_place = _id_column(stream, manifest)
     wanted = sorted({place for place in (*places, id_place) if place is not None})
     renumber = {place: number for number, place in enumerate(wanted)}

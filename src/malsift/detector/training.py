@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from malsift.data.dataset import Dataset, load_dataset
+from malsift.data.dataset import Dataset
 from malsift.data.giveaways import giveaways
-from malsift.data.readers import Source
+from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
+from malsift.data.sources import Source
 from malsift.data.splits import Rows
 from malsift.detector.detector import Detector
 from malsift.detector.figures import TrainingReport
@@ -58,7 +59,7 @@ def train(
 ) -> TrainingResult:
     """Trains a detector on a path, a data-set name, a data frame, or a list of those.
 
-    The arguments are the command's options. `roles` are label, positive, benign, drop, group, time, metadata and key.
+    The arguments are the command's options. `roles` are those that describe the data: label, drop, group and so on.
     """
     plan = SearchPlan(
         method,
@@ -74,7 +75,7 @@ def train(
     )
     settings = Settings(plan, fpr, seed, jobs, progress, tuning_evaluations(tune))
     progress("Reading", None)
-    return train_on(load_dataset(data, Roles(**roles), test), settings, folds)
+    return train_on(load_dataset(data, Roles(**roles), test, jobs), settings, folds)
 
 
 def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> TrainingResult:
@@ -164,6 +165,7 @@ def _final_detector(dataset: Dataset, trained: Trained, report: TrainingReport) 
         kinds=dataset.kinds,
         table_columns=dataset.table_columns,
         headerless_width=dataset.headerless_width,
+        extractor=dataset.extractor,
         training=report,
     )
     background = X[np.sort(np.random.default_rng(report.seed).permutation(len(y))[:_BACKGROUND_ROWS])].toarray()

@@ -44,7 +44,7 @@ def tune(
     best, _ = tune_settings(
         make_learner(recipe.learner, is_binary(X), recipe.seed, recipe.params),
         None,
-        lambda candidates: np.array(list(parallel_map(merit_of, candidates, recipe.n_jobs))),
+        lambda candidates: np.array(parallel_map(merit_of, candidates, recipe.n_jobs)),
         recipe.seed,
         population=int(np.clip(evaluations // 6, 2, 20)),
         max_evaluations=evaluations,

@@ -1,9 +1,10 @@
 """Worker threads. Kernels and library fits release the GIL, so threads share one copy of the data."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
 
 from malsift.runtime.errors import MalsiftError
 
@@ -21,15 +22,29 @@ def worker_count(n_jobs: int | None) -> int:
     return max(1, cores + 1 + (n_jobs or -1))
 
 
-def parallel_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
-    """Results in the order of `items`. Leaving early, by Ctrl-C too, drops the work not yet started."""
-    items = list(items)
-    workers = min(worker_count(n_jobs), len(items))
+def parallel_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> list[R]:
+    """Results in the order of `items`. An error, or Ctrl-C, drops the work not yet started."""
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(waiting)
+    workers = min(worker_count(n_jobs), len(waiting))
+
+    # Each thread takes its own next item: a future for each would cost more than the quickest kernels do.
+    def work() -> None:
+        while True:
+            try:
+                place, item = waiting.popleft()
+            except IndexError:
+                return
+            results[place] = function(item)
+
     if workers <= 1:
-        yield from map(function, items)
-        return
+        work()
+        return results
     pool = ThreadPoolExecutor(workers)
     try:
-        yield from pool.map(function, items)
+        for finished in as_completed([pool.submit(work) for _ in range(workers)]):
+            finished.result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        waiting.clear()
+        pool.shutdown(wait=False)
+    return results

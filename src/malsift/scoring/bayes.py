@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from malsift.scoring.engine import Task
-from malsift.scoring.machine import kernel, pointer, shifted
+from malsift.scoring.engine import Engine, Task
+from malsift.scoring.machine import helper, kernel, pointer, shifted
 from malsift.scoring.packing import PackedTable
 
 _SMOOTHING = 1e-9  # of the largest variance, added to all
@@ -27,10 +27,12 @@ class _Fold(NamedTuple):
     values: np.ndarray
 
 
-class BayesEngine:
+class BayesEngine(Engine):
+    MASKS_AT_ONCE = 32  # one takes so little time that threads would mostly wait for the interpreter
+
     def __init__(self, task: Task) -> None:
         X = sparse.csr_array(task.X, dtype=np.float64)
-        self.n_classes, self.binary = task.n_classes, PackedTable(X).binary
+        self.binary = PackedTable(X).binary
         self.folds = [
             (_gather(X[train], task.y[train], task.n_classes, X[valid]), len(valid)) for train, valid in task.folds
         ]
@@ -39,14 +41,15 @@ class BayesEngine:
     def takes(cls, params: Mapping[str, Any]) -> bool:
         return not params
 
-    def predict(self, columns: np.ndarray) -> np.ndarray:
-        predictions = [np.empty(n_valid, np.int64) for _, n_valid in self.folds]
+    def predict_each(self, masks: np.ndarray) -> np.ndarray:
+        predictions = [np.empty((len(masks), n_valid), np.int64) for _, n_valid in self.folds]
+        starts, columns = np.concatenate([[0], np.cumsum(masks.sum(axis=1))]), np.flatnonzero(masks) % masks.shape[1]
         for (fold, n_valid), predicted in zip(self.folds, predictions, strict=True):
-            _classify(*fold, self.binary, columns, np.zeros((self.n_classes + 1, n_valid)), predicted)
-        return predictions[0] if len(predictions) == 1 else np.concatenate(predictions)
+            _classify_each(fold, self.binary, starts, columns, np.empty((2, n_valid)), predicted)
+        return predictions[0] if len(predictions) == 1 else np.hstack(predictions)
 
     def bytes_needed(self, columns: np.ndarray) -> int:
-        return 8 * (self.n_classes + 2) * sum(n_valid for _, n_valid in self.folds)
+        return 16 * self.MASKS_AT_ONCE * sum(n_valid for _, n_valid in self.folds)
 
 
 def _gather(train: sparse.csr_array, y: np.ndarray, n_classes: int, valid: sparse.csr_array) -> _Fold:
@@ -59,27 +62,26 @@ def _gather(train: sparse.csr_array, y: np.ndarray, n_classes: int, valid: spars
 
 
 @kernel
-def _classify(
-    sizes: np.ndarray,
-    means: np.ndarray,
-    variances: np.ndarray,
-    spreads: np.ndarray,
-    starts: np.ndarray,
-    rows: np.ndarray,
-    values: np.ndarray,
-    binary: np.ndarray,
-    columns: np.ndarray,
-    scores: np.ndarray,
-    predicted: np.ndarray,
+def _classify_each(
+    fold: _Fold, binary: np.ndarray, starts: np.ndarray, columns: np.ndarray, scores: np.ndarray, predicted: np.ndarray
 ) -> None:
+    for mask in range(len(predicted)):
+        _classify(fold, binary, columns[starts[mask] : starts[mask + 1]], scores, predicted[mask])
+
+
+@helper
+def _classify(fold: _Fold, binary: np.ndarray, columns: np.ndarray, scores: np.ndarray, predicted: np.ndarray) -> None:
+    sizes, means, variances, spreads, starts, rows, values = fold
     is_bernoulli, floor, n_rows = True, 1e-300, len(predicted)
     for column in columns:
         is_bernoulli, floor = is_bernoulli and binary[column], max(floor, _SMOOTHING * spreads[column])
-    row_of, value_of, best = pointer(rows), pointer(values), shifted(pointer(scores), len(sizes) * n_rows)
+    row_of, value_of, best = pointer(rows), pointer(values), shifted(pointer(scores), n_rows)
     for row in range(n_rows):
         best[row], predicted[row] = -np.inf, 0
     for label, size in enumerate(sizes):
-        own, base = shifted(pointer(scores), label * n_rows), np.log(size)
+        own, base = pointer(scores), np.log(size)
+        for row in range(n_rows):
+            own[row] = 0
         for column in columns:
             mean, variance = means[column, label], variances[column, label] + floor
             if is_bernoulli:

@@ -1,8 +1,8 @@
 """What the scorer asks of a learner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,18 @@ class Task:
         return np.unique(np.concatenate([train for train, _ in self.folds]))
 
 
-class Engine(Protocol):
+class Engine:
+    """Its methods are called from several threads at once."""
+
+    MASKS_AT_ONCE = 1
+
     def predict(self, columns: np.ndarray) -> np.ndarray:
-        """The class of each validation row of each fold, from these columns alone. Called from several threads."""
+        """The class of each validation row of each fold, from these columns alone."""
+        raise NotImplementedError
+
+    def predict_each(self, masks: np.ndarray) -> Iterable[np.ndarray]:
+        return [self.predict(np.flatnonzero(mask)) for mask in masks]
 
     def bytes_needed(self, columns: np.ndarray) -> int:
-        """By one call of `predict`, at most."""
+        """By one call of `predict_each`, at most."""
+        raise NotImplementedError

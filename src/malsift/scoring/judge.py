@@ -26,7 +26,7 @@ class ForestJudge:
         n_trees, draw = fidelity
         forest = Forest(self.table, self.y, int(self.y.max()) + 1, self.seed + 7919 * draw)
         return np.array(
-            list(parallel_map(lambda mask: self._costs(forest, np.flatnonzero(mask), n_trees), masks, self.n_jobs))
+            parallel_map(lambda mask: self._costs(forest, np.flatnonzero(mask), n_trees), masks, self.n_jobs)
         )
 
     def _costs(self, forest: Forest, columns: np.ndarray, n_trees: int) -> np.ndarray:

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import sparse
 
-from malsift.scoring.engine import Task
+from malsift.scoring.engine import Engine, Task
 from malsift.scoring.learners import Learner, for_library, is_binary, make_learner
 
 
-class LibraryEngine:
+class LibraryEngine(Engine):
     def __init__(self, task: Task, learner: Learner) -> None:
         self.task, self.learner = task, learner
         self.X = task.X.tocsc() if sparse.issparse(task.X) else task.X

@@ -6,7 +6,7 @@ import numpy as np
 
 from malsift.scoring.machine import aligned, helper, kernel, pointer, shifted
 from malsift.scoring.merging import Merged, MergingEngine
-from malsift.scoring.panels import BLOCK, exp, log, padded, to_panels
+from malsift.scoring.panels import BLOCK, exp, log
 from malsift.scoring.vectors import filled, larger, load, store, total
 
 _MEMORY = 10
@@ -31,33 +31,70 @@ class LogisticEngine(MergingEngine):
         patterns, labels, sizes, _ = merged.entries
         present = np.flatnonzero(np.bincount(labels))
         outputs = present[1:] if len(present) == 2 else present
-        cells, weights = merged.cells(patterns), (sizes / sizes.sum()).astype(np.float32)
-        # Centring decouples the intercept from the slopes. Only the SVM penalises its intercept, which then moves.
-        centre = weights @ cells * (not self.HINGE)
-        rows = np.ones((len(cells), cells.shape[1] + 1), np.float32)
-        np.subtract(cells, centre, out=rows[:, :-1])
-        penalties = np.full(rows.shape[1], 1 / (self.params["C"] * sizes.sum()))
-        penalties[-1] *= self.HINGE
+        cells, n_blocks = merged.cells(patterns), -(-len(labels) // BLOCK)
+        width = cells.shape[1] + 1
         problem = _Problem(
-            to_panels(rows),
-            np.ascontiguousarray(padded(labels[:, None] == outputs, np.float32).T),
-            padded(weights),
-            np.tile(penalties, len(outputs)),
-            self.HINGE,
-            aligned(len(outputs) * BLOCK, np.float32),
-            aligned(len(outputs) * rows.shape[1] * BLOCK, np.float32),
+            panels=aligned(n_blocks * width * BLOCK, np.float32).reshape(n_blocks, width, BLOCK),
+            targets=np.empty((len(outputs), n_blocks * BLOCK), np.float32),
+            weights=np.empty(n_blocks * BLOCK, np.float32),
+            penalties=np.empty(len(outputs) * width),
+            hinge=self.HINGE,
+            scores=aligned(len(outputs) * BLOCK, np.float32),
+            sums=aligned(len(outputs) * width * BLOCK, np.float32),
         )
-        scales = np.tile(1 / (weights @ np.square(rows) + 10 * penalties), len(outputs))
-        vectors = np.zeros((2 * _MEMORY + 5, len(scales)))
+        centre, scales, vectors = (
+            np.zeros(width),
+            np.zeros(len(outputs) * width),
+            np.zeros((2 * _MEMORY + 5, len(outputs) * width)),
+        )
+        _pose(problem, cells, labels, sizes, outputs, float(self.params["C"]), centre, scales)
         _minimise(problem, scales, self.params["max_iter"], vectors, np.zeros((2, _MEMORY)))
-        solution = vectors[0].reshape(len(outputs), -1).astype(np.float32)
-        scores = (merged.cells(merged.queries) - centre) @ solution[:, :-1].T + solution[:, -1]
+        solution = vectors[0].reshape(len(outputs), width)
+        scores = merged.cells(merged.queries) @ solution[:, :-1].T.astype(np.float32) + (
+            solution[:, -1] - solution @ centre
+        )
         return present[(scores[:, 0] > 0).astype(int) if len(present) == 2 else scores.argmax(axis=1)]
 
 
 class LinearSvmEngine(LogisticEngine):
     DEFAULTS: ClassVar[dict[str, Any]] = {"C": 1.0, "max_iter": 1000}
     HINGE = True
+
+
+@kernel
+def _pose(
+    problem: _Problem,
+    cells: np.ndarray,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    outputs: np.ndarray,
+    C: float,
+    centre: np.ndarray,
+    scales: np.ndarray,
+) -> None:
+    """Fills the problem, the centre that is taken off the cells, and a guess at the inverse Hessian's diagonal."""
+    (n_entries, n_columns), width, n_rows = cells.shape, len(centre), 0
+    for size in sizes:
+        n_rows += size
+    # Centring decouples the intercept from the slopes. The SVM penalises its intercept, so there it would move it.
+    for entry in range(0 if problem.hinge else n_entries):
+        share = sizes[entry] / n_rows
+        for column in range(n_columns):
+            centre[column] += share * cells[entry, column]
+    for entry in range(len(problem.weights)):
+        own = min(entry, n_entries - 1)  # the padding repeats the last entry, with no weight
+        weight = problem.weights[entry] = sizes[own] / n_rows * (entry < n_entries)
+        for output, label in enumerate(outputs):
+            problem.targets[output, entry] = labels[own] == label
+        lane = shifted(pointer(problem.panels), entry // BLOCK * width * BLOCK + entry % BLOCK)
+        for column in range(n_columns):
+            value = lane[column * BLOCK] = cells[own, column] - centre[column]
+            scales[column] += weight * value * value
+        lane[n_columns * BLOCK] = 1
+    scales[n_columns] = 1
+    for place in range(len(scales) - 1, -1, -1):
+        problem.penalties[place] = (problem.hinge or place % width < n_columns) / (C * n_rows)
+        scales[place] = 1 / (scales[place % width] + 10 * problem.penalties[place])
 
 
 @helper

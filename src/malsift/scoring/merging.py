@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from malsift.data.splits import Fold
-from malsift.scoring.engine import Task
+from malsift.scoring.engine import Engine, Task
 from malsift.scoring.machine import kernel, pointer, scramble
 from malsift.scoring.packing import PackedTable, Patterns
 
@@ -33,10 +33,22 @@ class Merged:
 
     def cells(self, patterns: np.ndarray) -> np.ndarray:
         """(patterns, columns) of float32: values, or bin numbers from a binned table."""
-        rows, width = self.packed(patterns), self.patterns.width
-        if width < 32:
-            rows = np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little") if width == 1 else rows.view(np.uint8)
-        return np.ascontiguousarray(rows[:, : len(self.patterns.columns)], np.float32)
+        cells = np.empty((len(patterns), len(self.patterns.columns)), np.float32)
+        _unpack(self.patterns.words, self.patterns.width, patterns, cells, cells.view(np.int32))
+        return cells
+
+
+@kernel
+def _unpack(words: np.ndarray, width: int, patterns: np.ndarray, cells: np.ndarray, as_bits: np.ndarray) -> None:
+    per_word, n_columns = 64 // width, cells.shape[1]
+    for row, pattern in enumerate(patterns):
+        for w in range(len(words)):
+            word, first = words[w, pattern], row * n_columns + w * per_word
+            for place in range(min(per_word, n_columns - w * per_word)):
+                if width == 32:
+                    pointer(as_bits)[first + place] = word >> (32 * place)
+                else:
+                    pointer(cells)[first + place] = np.int32(word >> (width * place)) & ((1 << width) - 1)
 
 
 def merge_fold(patterns: Patterns, y: np.ndarray, n_classes: int, fold: Fold, seed: int) -> Merged:
@@ -87,7 +99,7 @@ def _merge(
     return n_entries, n_queries
 
 
-class MergingEngine:
+class MergingEngine(Engine):
     """A learner supplies `classify`."""
 
     DEFAULTS: ClassVar[dict[str, Any]] = {}  # the settings that it supports; any other goes to the library

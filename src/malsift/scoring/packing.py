@@ -64,7 +64,7 @@ class BinnedTable(PackedTable):
         trains[train_rows] = True
         for column in np.flatnonzero(~self.binary):
             cells = slice(self.starts[column], self.starts[column + 1])
-            edges, centres = _bins(self.values[cells][trains[self.rows[cells]]], np.count_nonzero(trains))
+            edges, centres = _bins(self.values[cells][trains[self.rows[cells]]], int(trains.sum()))
             self._centres[self._centres_of[column], : len(centres)] = centres
             self.codes[cells], self.zero_codes[column] = (
                 np.searchsorted(edges, self.values[cells]),

@@ -77,9 +77,7 @@ class SubsetScorer:
 
     def error(self, masks: Any) -> np.ndarray:
         """For boolean (subsets, columns): the share of all folds' validation rows that each subset gets wrong."""
-        return np.array(self.map(lambda _, predicted: np.count_nonzero(predicted != self.truth), masks)) / len(
-            self.truth
-        )
+        return np.array(self._by_chunk(lambda _, predicted: (np.asarray(predicted) != self.truth).mean(axis=1), masks))
 
     def predict(self, masks: Any) -> np.ndarray:
         """(subsets, validation rows): the predicted labels, fold after fold."""
@@ -87,16 +85,19 @@ class SubsetScorer:
 
     def map(self, measure: Callable[[np.ndarray, np.ndarray], T], masks: Any) -> list[T]:
         """`measure(mask, predictions)` for each subset. Predictions are places in `classes`, as `truth` is."""
+        return self._by_chunk(lambda chunk, predicted: list(map(measure, chunk, predicted)), masks)
+
+    def _by_chunk(self, measure: Callable[[np.ndarray, Any], Any], masks: Any) -> list[Any]:
         masks = self._checked(masks)
         if len(masks):
             widest = np.flatnonzero(masks[np.argmax(np.count_nonzero(masks, axis=1))])
             needed = self._engine.bytes_needed(widest) * min(len(masks), worker_count(self.n_jobs))
             check_memory(needed, f"scoring subsets of {len(widest):,} columns", "lower --max-features or --jobs")
+        step = max(1, min(self._engine.MASKS_AT_ONCE, len(masks) // worker_count(self.n_jobs)))
+        chunks = [masks[start : start + step] for start in range(0, len(masks), step)]
         with self._one_thread_each():
-            scored = parallel_map(
-                lambda mask: measure(mask, self._engine.predict(np.flatnonzero(mask))), masks, self.n_jobs
-            )
-            return list(scored)
+            scored = parallel_map(lambda chunk: measure(chunk, self._engine.predict_each(chunk)), chunks, self.n_jobs)
+        return [result for chunk in scored for result in chunk]
 
     def _checked(self, masks: Any) -> np.ndarray:
         masks = np.atleast_2d(masks)

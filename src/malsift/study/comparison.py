@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from malsift.data.dataset import Dataset, load_dataset
-from malsift.data.readers import Source, as_sources
+from malsift.data.dataset import Dataset
+from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
+from malsift.data.sources import Source, as_list
 from malsift.detector.tuning import tuning_evaluations
 from malsift.runtime.errors import MalsiftError, check_choice
 from malsift.runtime.progress import Progress, silent
@@ -80,7 +81,7 @@ def _arm(spec: str, plan: SearchPlan, tune: int) -> Arm:
 
 def load_named(data: Any, roles: Roles, test: Source | None, progress: Progress) -> dict[str, Dataset]:
     """Under short names."""
-    sources = as_sources(data)
+    sources = as_list(data)
     short = [Path(source).name.split(".")[0] if isinstance(source, str) else "" for source in sources]
     data = {
         name if name and short.count(name) == 1 else f"{name or 'data'}-{n + 1}": sources[n]

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from malsift.data.readers import Source
 from malsift.data.roles import Roles
+from malsift.data.sources import Source
 from malsift.runtime.errors import choose
 from malsift.runtime.progress import Progress, silent
 from malsift.study.cells import Cell

@@ -79,8 +79,16 @@ def read_cell(path: Path) -> Outcome | None:
 def _identity(repeat: Repeat, arm: Arm) -> str:
     """All that a cell's result depends on, so that other data or settings never reuse it."""
     dataset = repeat.dataset
-    settings = [replace(arm, name=""), repeat.protocol, repeat.seed, dataset.classes, dataset.benign, dataset.features]
+    settings = [
+        replace(arm, name=""),
+        repeat.protocol,
+        repeat.seed,
+        dataset.classes,
+        dataset.benign,
+        dataset.features,
+        dataset.min_rows,
+    ]
     digest = hashlib.blake2b(msgspec.json.encode(settings, order="sorted"), digest_size=16)
-    for array in (dataset.fingerprints, dataset.y, repeat.rows.units, repeat.split[1], dataset.times):
+    for array in (dataset.fingerprints, dataset.eligible, dataset.y, repeat.rows.units, repeat.split[1], dataset.times):
         digest.update(b"" if array is None else array.tobytes())
     return digest.hexdigest()

@@ -6,10 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from malsift.data.readers.samples import is_extracted, open_samples
 from malsift.data.table import TableStream
 from malsift.runtime.errors import MalsiftError
 
-_CELLS_PER_BATCH = 2**23
+_CELLS_PER_BATCH, _SAMPLES_PER_BATCH = 2**23, 2048
 
 
 def _check_flat(schema: Any, source: str) -> None:
@@ -25,6 +26,13 @@ def open_parquet(path: Path) -> TableStream:
 
     with ParquetFile(path) as file:
         schema = file.schema_arrow
+
+    def all_columns() -> Iterator[pa.RecordBatch]:
+        with ParquetFile(path) as file:
+            yield from file.iter_batches(_SAMPLES_PER_BATCH)
+
+    if is_extracted(schema):
+        return open_samples(str(path), schema, all_columns)
     _check_flat(schema, str(path))
     names = schema.names
 

@@ -15,7 +15,7 @@ import pyarrow.csv
 from malsift.data.cells import MISSING, find_decimal_mark
 from malsift.data.limits import MAX_LINE_BYTES
 from malsift.data.readers.layout import find_layout
-from malsift.data.readers.streams import open_bytes
+from malsift.data.streams import open_bytes
 from malsift.data.table import TableStream
 from malsift.runtime.errors import MalsiftError
 

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from malsift.data.limits import MAX_LINE_BYTES
-from malsift.data.readers.streams import open_bytes
+from malsift.data.streams import open_bytes
 from malsift.data.table import SparseColumns, TableStream
 from malsift.runtime.errors import MalsiftError
 
-_KINDS = ["svmlight"]
 _PAIR = re.compile(rb"^[-+.\d]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\deE]+(\s|$)", re.MULTILINE)
 
 
@@ -25,7 +23,6 @@ def is_svmlight(head: bytes) -> bool:
 
 def open_svmlight(path: Path) -> TableStream:
     def batches(places: list[int]) -> Iterator[Any]:
-        from scipy.sparse import csr_array
         from sklearn.datasets import load_svmlight_file
 
         with open_bytes(path) as stream:
@@ -39,8 +36,7 @@ def open_svmlight(path: Path) -> TableStream:
                     X, y = load_svmlight_file(io.BytesIO(block), zero_based=True)
                 except (ValueError, OverflowError) as error:
                     raise MalsiftError(f"{path} is not valid svmlight: {str(error)[:200]}") from error
-                used, renumbered = np.unique(X.indices, return_inverse=True)
-                matrix = csr_array((X.data, renumbered, X.indptr), shape=(len(y), len(used)))
-                yield [pa.array(y)][: len(places)], len(y), SparseColumns(list(map(str, used.tolist())), matrix, _KINDS)
+                sparse = SparseColumns.of(pa.array(X.indices).cast(pa.string()), X.data, X.indptr)
+                yield [pa.array(y)][: len(places)], len(y), sparse
 
-    return TableStream(str(path), ["label"], batches, decimal_mark=".", kinds=_KINDS)
+    return TableStream(str(path), ["label"], batches, decimal_mark=".", is_sparse=True)

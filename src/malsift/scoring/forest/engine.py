@@ -25,7 +25,7 @@ class ForestEngine(MergingEngine):
 
     def probabilities(self, columns: np.ndarray, n_jobs: int | None) -> np.ndarray:
         by_fold = parallel_map(lambda fold: self.forest.shares(columns, [fold], self.n_trees), self.task.folds, n_jobs)
-        return np.concatenate(list(by_fold))
+        return np.concatenate(by_fold)
 
 
 class TreeEngine(ForestEngine):

@@ -16,7 +16,7 @@ from malsift.search.subset.space import SubsetSearch, size_ladder
 _CAREFUL = (96, 0)  # trees and draw of the forests that compare sizes and finalists
 _WIDEST = 1024  # columns of the ranking that stand for all of them
 _ROWS_PER_EVIDENCE = 12  # a few hard rows carry most of the loss, so each row counts for less than one observation
-_MOST_SWAPS = 200
+_MOST_SWAPS, _SMALL = 200, 8
 _DOUBT, _SWAP_DOUBT = 0.75, 0.5  # standard errors that the search, and then the best of many swaps, must gain
 _MEMORY = 0.8  # weight of a round's scores in the next round's regression
 
@@ -37,6 +37,7 @@ def auto(
         if space.is_limited:
             smaller = size_ladder(max(space.fewest, size // 2), size)[:-1]
             yield from _adopt(search, np.vstack([space.top(smaller, order), search.best]), _cheapest_size)
+    yield from _drop_idle_columns(search)
     if has_own_objective:
         yield from _climb(search, agents, iterations)
 
@@ -110,6 +111,16 @@ def _refine(
         odds = odds + np.clip(rate * (prior - evidence * effects - odds), -1.5, 1.5)
         settled = 0.6 * settled + 0.4 * odds
     return pool[np.argsort(-settled, kind="stable")]
+
+
+def _drop_idle_columns(search: SubsetSearch) -> Proposals:
+    """In a small subset one needless column matters, and trying each costs little."""
+    while search.space.fewest < (size := search.best.sum()) <= _SMALL:
+        masks = np.tile(search.best, (size + 1, 1))
+        masks[np.arange(size), np.flatnonzero(search.best)] = False
+        yield from _adopt(search, masks, _cheapest_size)
+        if search.best.sum() == size:
+            return
 
 
 def _climb(search: SubsetSearch, agents: int, iterations: int) -> Proposals:

@@ -84,7 +84,7 @@ PAPER = Paper(
     full_repeats=5,
     notes=(
         "The printed figures are for 9,504 static features of CCCS-CIC-AndMal-2020.",
-        "The draw drops repeated rows, so the two kinds of split agree. Data with no benign class keeps its categories.",
+        "The draw drops repeated rows, so the two kinds of split agree. Malware-only data keeps its categories.",
     ),
     draw=balanced_draw,
 )

@@ -3,7 +3,9 @@
 import bz2
 import gzip
 import lzma
+import tarfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +23,9 @@ _HEAD_LINES = 40
 def _open_zip(path: Path) -> Iterator[Any]:
     with zipfile.ZipFile(path) as archive:
         files = [item for item in archive.infolist() if not item.is_dir() and not item.filename.startswith("__MACOSX/")]
+        tables = [item for item in files if item.filename.lower().endswith((".csv", ".tsv"))] or files
+        # A README may lie beside the table, and a copy of it in a folder.
+        files = list({(item.filename.rpartition("/")[2], item.CRC): item for item in tables}.values())
         if len(files) != 1:
             names = listing([item.filename for item in files])
             raise MalsiftError(
@@ -64,3 +69,44 @@ def read_head(path: Path) -> tuple[bytes, bool]:
             ):
                 return head[: end + end % 2], False  # an even length keeps UTF-16 whole
     return head, True
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise MalsiftError(f"{path} does not exist; check the path") from error
+    except (
+        OSError,
+        EOFError,
+        UnicodeError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        NotImplementedError,
+        pa.ArrowException,
+    ) as error:
+        raise MalsiftError(f"cannot read {path}: {str(error)[:300]}") from error
+
+
+def peek(path: Path) -> bytes:
+    """The first bytes, inflated; none where they cannot be read."""
+    try:
+        with reading(path), open_bytes(path) as stream:
+            return stream.read(4096)
+    except MalsiftError:
+        return b""
+
+
+def zip_names(path: Path) -> list[str] | None:
+    """None for a file that is no zip; empty for one that Python cannot list."""
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\x03\x04":
+            return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return []

@@ -1,0 +1,165 @@
+"""From a table and what the user says of its columns to a labelled data set."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from malsift.data.candidates import of_kinds, scannable
+from malsift.data.cells import to_categories, to_float32
+from malsift.data.dataset import Dataset
+from malsift.data.features import Feature, column_numbers
+from malsift.data.labels import Labels, read_labels, without_empty_classes
+from malsift.data.layouts import listed_hashes, rows_listed
+from malsift.data.reading import concatenate, read_table
+from malsift.data.role_columns import RoleColumns
+from malsift.data.roles import Roles, reason_to_ignore
+from malsift.data.sample_rows import sample_kinds, usable_labels
+from malsift.data.scaling import binary_columns
+from malsift.data.sources import Source, as_list
+from malsift.data.table import Table, column_keys
+from malsift.data.times import to_seconds
+from malsift.extract.sample import EXTRACTOR_VERSION
+from malsift.runtime.errors import MalsiftError, listing
+
+
+def load_dataset(
+    data: Source | Sequence[Source],
+    roles: Roles,
+    test: Source | Sequence[Source] | None = None,
+    n_jobs: int | None = None,
+) -> Dataset:
+    table = read_table(data, n_jobs)
+    if test is None:
+        return build_dataset(table, roles)
+    if hashes := listed_hashes(as_list(test)):
+        return build_dataset(table, roles, rows_listed(table, hashes))
+    both = concatenate([table, read_table(test, n_jobs)])
+    return build_dataset(both, roles, np.arange(both.n_rows) >= table.n_rows)
+
+
+def build_dataset(
+    table: Table, roles: Roles, is_test: np.ndarray | None = None, labels: Labels | None = None
+) -> Dataset:
+    """With `labels`, the classes are fixed and some may have no rows."""
+    columns, has_own_classes = RoleColumns(table, roles), labels is None
+    labels = labels or read_labels(columns.label, columns.label_name, roles.positive, roles.benign)
+    n_unlabelled, remarks = int(np.count_nonzero(labels.y < 0)), list[str]()
+    if table.extractor is not None:
+        y, remarks = usable_labels(table, labels.y, labels.classes)
+        labels = without_empty_classes(replace(labels, y=y), remarks) if has_own_classes else replace(labels, y=y)
+    rows = np.flatnonzero(labels.y >= 0)
+    X, features, ignored, cell_remarks = _measurements(table, columns, labels.y, is_test)
+    if not features:
+        raise MalsiftError(f"{table.source} has no feature columns besides its label and ids")
+    remarks += cell_remarks + [f"Rows without a label are left out: {n_unlabelled:,}."] * bool(n_unlabelled)
+
+    groups = times = None
+    if columns.group is not None:
+        groups = to_categories(columns.group)[1][rows]
+        groups = np.where(groups < 0, groups.max() + 1 + np.arange(len(rows)), groups)  # no group: one of its own
+    if columns.time is not None:
+        times = to_seconds(columns.time, str(roles.time), table.decimal_mark)[rows]
+        if np.isnan(times).any():
+            count, first = int(np.isnan(times).sum()), rows[np.isnan(times)][0] + 1
+            raise MalsiftError(
+                f"--time: {count} rows have no {roles.time!r}, the first being row {first}; date or remove them"
+            )
+    dataset = Dataset(
+        source=table.source,
+        X=X if len(rows) == table.n_rows else X[rows],
+        features=features,
+        y=labels.y[rows],
+        label=columns.label_name,
+        classes=labels.classes,
+        benign=labels.benign,
+        rows=rows,
+        groups=groups,
+        times=times,
+        is_test=None if is_test is None else is_test[rows],
+        ignored=ignored,
+        unlabelled_rows=n_unlabelled,
+        remarks=remarks,
+        kinds=sample_kinds(table, rows),
+        table_columns=[] if table.sparse else list(dict.fromkeys(feature.column for feature in features)),
+        headerless_width=None if table.has_header else len(table.names),
+        extractor=table.extractor,
+        min_rows=roles.min_rows,
+    )
+    return _restricted(dataset, roles)
+
+
+def _restricted(dataset: Dataset, roles: Roles) -> Dataset:
+    if roles.feature_kinds:
+        dataset = replace(dataset, eligible=of_kinds(dataset.features, roles.feature_kinds))
+    if roles.scannable is None or roles.scannable in dataset.kinds:
+        return dataset
+    cells = dataset.X.tocsc()
+    cells.data[np.isnan(cells.data)] = 0
+    features = scannable(dataset.features, binary_columns(cells), roles.scannable)
+    mapped = np.array([feature.extracted is not None for feature in features])
+    remark = (
+        f"{mapped.sum():,} of {len(mapped):,} features can be computed from an APK. The figures are for the table's "
+        "own apps and extractor; measure today's apps with `malsift evaluate`."
+    )
+    return replace(
+        dataset,
+        features=features,
+        eligible=mapped if dataset.eligible is None else mapped & dataset.eligible,
+        kinds=[*dataset.kinds, roles.scannable],
+        extractor=EXTRACTOR_VERSION,
+        remarks=[*dataset.remarks, remark],
+    )
+
+
+def _measurements(
+    table: Table, columns: RoleColumns, y: np.ndarray, is_test: np.ndarray | None
+) -> tuple[sparse.csr_array, list[Feature], dict[str, str], list[str]]:
+    features: list[Feature] = []
+    ignored, remarks = {}, []
+    cell_rows, cell_values, sizes = [np.empty(0, np.int32)], [np.empty(0, np.float32)], [0]
+    labelled, y = y >= 0, y if is_test is None else np.where(is_test, -1, y)
+    for place, (name, occurrence) in enumerate(column_keys(table.names) if table.extractor is None else []):
+        if place == columns.label_place:
+            continue
+        if place in columns.set_aside:
+            ignored[name] = columns.set_aside[place]
+            continue
+        numbers = column_numbers(table, place, give_up_on_text=True)
+        reason = reason_to_ignore(table, place, numbers.values if numbers else None, columns.label_place, y)
+        if reason:
+            ignored[name] = reason
+        elif numbers:
+            rows = np.flatnonzero(numbers.values).astype(np.int32)
+            features.append(Feature(name, occurrence))
+            cell_rows.append(rows)
+            cell_values.append(numbers.values[rows])
+            sizes.append(len(rows))
+            if texts := [text for row, text in numbers.unreadable.items() if labelled[row]]:
+                remarks.append(
+                    f"Cells of {name!r} that are not numbers count as missing: {len(texts)}, such as {texts[0][:40]!r}."
+                )
+        else:
+            values, codes = to_categories(table.columns[place])
+            rows = np.argsort(codes, kind="stable")[(codes < 0).sum() :].astype(np.int32)
+            features.extend(Feature(name, occurrence, value) for value in values)
+            cell_rows.append(rows)
+            cell_values.append(np.ones(len(rows), np.float32))
+            sizes.extend(np.bincount(codes[rows], minlength=len(values)))
+    cells = np.concatenate(cell_values), np.concatenate(cell_rows), np.cumsum(sizes)
+    X = sparse.csc_array(cells, shape=(table.n_rows, len(features))).tocsr()
+    if table.sparse:
+        names, block = table.sparse.names, table.sparse.matrix
+        if columns.dropped_sparse:
+            if unknown := columns.dropped_sparse - set(names):
+                raise MalsiftError(f"--drop: {table.source} has no column {listing(unknown)}")
+            kept = [place for place, name in enumerate(names) if name not in columns.dropped_sparse]
+            names, block = [names[place] for place in kept], block[:, kept]
+            ignored |= dict.fromkeys(sorted(columns.dropped_sparse), "dropped on request")
+        X, features = (
+            sparse.csr_array((to_float32(block.data), block.indices, block.indptr), block.shape, copy=True),
+            list(map(Feature, names)),
+        )
+        X.eliminate_zeros()
+    return X, features, ignored, remarks
