@@ -59,7 +59,9 @@ def measure(job, paths):
 
 
 def compare(name, ours, theirs, paths):
-    (seconds, megabytes), (their_seconds, their_megabytes) = measure(ours, paths), measure(theirs, paths)
+    (seconds, megabytes), (their_seconds, their_megabytes) = (
+        min(measure(job, paths) for _ in "12") for job in (ours, theirs)
+    )
     figures = {
         "seconds": round(seconds, 3),
         "theirs": round(their_seconds, 3),

@@ -39,7 +39,7 @@ def run_peer(name):
     if name == "mafese":
         from mafese import MhaSelector
 
-        settings = {"epoch": 14, "pop_size": 10}
+        settings = {"epoch": 25, "pop_size": 10}
         selector = MhaSelector(
             estimator=CountedForest(n_jobs=2), optimizer="OriginalAOA", optimizer_paras=settings, seed=0, verbose=False
         )

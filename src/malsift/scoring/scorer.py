@@ -89,15 +89,17 @@ class SubsetScorer:
 
     def _by_chunk(self, measure: Callable[[np.ndarray, Any], Any], masks: Any) -> list[Any]:
         masks = self._checked(masks)
+        order = np.argsort(-np.count_nonzero(masks, axis=1))  # the slowest first, so that no worker is left with one
         if len(masks):
-            widest = np.flatnonzero(masks[np.argmax(np.count_nonzero(masks, axis=1))])
+            widest = np.flatnonzero(masks[order[0]])
             needed = self._engine.bytes_needed(widest) * min(len(masks), worker_count(self.n_jobs))
             check_memory(needed, f"scoring subsets of {len(widest):,} columns", "lower --max-features or --jobs")
         step = max(1, min(self._engine.MASKS_AT_ONCE, len(masks) // worker_count(self.n_jobs)))
-        chunks = [masks[start : start + step] for start in range(0, len(masks), step)]
+        chunks = [masks[order[start : start + step]] for start in range(0, len(masks), step)]
         with self._one_thread_each():
             scored = parallel_map(lambda chunk: measure(chunk, self._engine.predict_each(chunk)), chunks, self.n_jobs)
-        return [result for chunk in scored for result in chunk]
+        results = [result for chunk in scored for result in chunk]
+        return [results[place] for place in np.argsort(order)]
 
     def _checked(self, masks: Any) -> np.ndarray:
         masks = np.atleast_2d(masks)

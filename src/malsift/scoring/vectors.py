@@ -203,12 +203,13 @@ def _lanewise(name: str) -> Any:
 
 
 largest, least = _reduction("umax"), _reduction("umin")  # of integer lanes
+any_bits = _reduction("or")
 square_roots, bit_counts = _lanewise("llvm.sqrt.{}"), _lanewise("llvm.ctpop.{}")
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """Of float lanes, a multiple of 16."""
+    """Of a multiple of 16 lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def part(value: Any, first: int, count: int) -> Any:
@@ -216,11 +217,11 @@ def total(_: Any, vector: Any) -> Any:
                 value, value, ir.Constant(ir.VectorType(_I32, count), list(range(first, first + count)))
             )
 
-        sums = part(args[0], 0, 16)
+        sums, add = part(args[0], 0, 16), builder.fadd if vector.is_float else builder.add
         for first in range(16, vector.lanes, 16):
-            sums = builder.fadd(sums, part(args[0], first, 16))
+            sums = add(sums, part(args[0], first, 16))
         for half in (8, 4, 2, 1):
-            sums = builder.fadd(part(sums, 0, half), part(sums, half, half))
+            sums = add(part(sums, 0, half), part(sums, half, half))
         return builder.extract_element(sums, _I32(0))
 
     return vector.dtype(vector), generate

@@ -27,6 +27,12 @@ def weight_of(tag: int) -> int:
 
 
 @helper
+def child_key(key: int) -> int:
+    mixed = key * 0x2545F4914F6CDD1D + 1
+    return mixed ^ (mixed >> 32 & WEIGHT)
+
+
+@helper
 def _find_by_vector(tested: Pointer, size: int, field: int, threshold: int, upper: bool, found: Pointer) -> int:
     places, flip, n_found = load(pointer(_PLACES), 16), 0 if upper else -1, 0
     for i in range(0, size, 16):

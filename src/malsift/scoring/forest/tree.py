@@ -10,7 +10,8 @@ import numpy as np
 
 from malsift.scoring.forest.bin_splits import split_bins
 from malsift.scoring.forest.bit_splits import LANES, count_ones, split_bits, subtract_ones
-from malsift.scoring.forest.rows import SLACK, find, label_of, move_to_end, weight_of
+from malsift.scoring.forest.rows import SLACK, child_key, find, label_of, move_to_end, weight_of
+from malsift.scoring.forest.twigs import TWIG, TWIG_FRAMES, grow_twig
 from malsift.scoring.machine import Pointer, aligned, helper, pointer, shifted
 from malsift.scoring.packing import BINS
 
@@ -36,7 +37,7 @@ def workspace(n_words: int, n_members: int, n_askers: int, n_classes: int, binar
         frames=np.empty(_DEPTH * _FRAME, np.int64),
         totals=np.empty((_DEPTH + 1) * n_classes, np.int64),
         ones=aligned(binary * _DEPTH * n_classes * n_words * LANES, np.int32),
-        scratch=np.zeros((BINS + 1) * n_classes + BINS // 64 + n_words, np.int64),
+        scratch=np.zeros((BINS + 1) * n_classes + BINS // 64 + TWIG_FRAMES + n_words, np.int64),
     )
 
 
@@ -59,14 +60,7 @@ def _add_votes(votes: Pointer, n_classes: int, askers: Pointer, n_askers: int, l
 
 @helper
 def _push(frame: Pointer, start: int, size: int, asker_start: int, n_askers: int, key: int) -> None:
-    mixed = key * 0x2545F4914F6CDD1D + 1
-    frame[0], frame[1], frame[2], frame[3], frame[4] = (
-        start,
-        size,
-        asker_start,
-        n_askers,
-        mixed ^ (mixed >> 32 & 0xFFFFFFFF),
-    )
+    frame[0], frame[1], frame[2], frame[3], frame[4] = start, size, asker_start, n_askers, child_key(key)
 
 
 @helper
@@ -115,6 +109,12 @@ def grow(
         )
         start, size, asker_start, n_askers, key = frame[0], frame[1], frame[2], frame[3], frame[4]
         here, asking, light = shifted(members, start), shifted(askers, asker_start), shifted(totals, n_classes)
+        if centres is None and n_classes == 2 and size <= TWIG:
+            grow_twig(
+                here, size, stride, asking, n_askers, asker_stride, n_words, draws, key, pointer(space.scratch), votes
+            )
+            top -= 1
+            continue
         drawn = shifted(pointer(draws), (key & (len(draws) - 1)) * draws.shape[1])
         total = _weigh(totals, n_classes)[0]
         if centres is None:

@@ -30,6 +30,7 @@ def auto(
     if search.max_evaluations is not None:
         sizes = sizes[::-1][:: -(-3 * len(sizes) // search.max_evaluations)][::-1]  # leaves two thirds of the budget
     yield from _adopt(search, space.top(sizes), _cheapest_size if space.is_limited else _smallest_within_noise)
+    yield from _drop_idle_columns(search)
     size, start = int(search.best.sum()), search.best
     if size < space.n_columns:
         order = yield from _refine(search, size, agents, iterations, trees, until=0.4 if has_own_objective else 0.8)
@@ -37,7 +38,7 @@ def auto(
         if space.is_limited:
             smaller = size_ladder(max(space.fewest, size // 2), size)[:-1]
             yield from _adopt(search, np.vstack([space.top(smaller, order), search.best]), _cheapest_size)
-    yield from _drop_idle_columns(search)
+        yield from _drop_idle_columns(search)
     if has_own_objective:
         yield from _climb(search, agents, iterations)
 
