@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from malsift.data.extraction import extract_samples
     from malsift.detector.detector import Detector, load
     from malsift.detector.training import train
+    from malsift.fusion.classifier import FuzzyFusionClassifier
     from malsift.runtime.errors import MalsiftError
     from malsift.scoring.scorer import SubsetScorer
+    from malsift.search.minimize import minimize
     from malsift.search.selector import SubsetSelector
     from malsift.search.tuning.search_cv import AdaptiveGASearchCV
     from malsift.study.comparison import compare
@@ -17,12 +19,14 @@ if TYPE_CHECKING:
 __all__ = [
     "AdaptiveGASearchCV",
     "Detector",
+    "FuzzyFusionClassifier",
     "MalsiftError",
     "SubsetScorer",
     "SubsetSelector",
     "compare",
     "extract_samples",
     "load",
+    "minimize",
     "reproduce",
     "train",
 ]
@@ -31,10 +35,12 @@ __all__ = [
 _HOMES = {
     "AdaptiveGASearchCV": "search.tuning.search_cv",
     "Detector": "detector.detector",
+    "FuzzyFusionClassifier": "fusion.classifier",
     "MalsiftError": "runtime.errors",
     "SubsetScorer": "scoring.scorer",
     "SubsetSelector": "search.selector",
     "compare": "study.comparison",
+    "minimize": "search.minimize",
     "reproduce": "study.reproduction",
     "extract_samples": "data.extraction",
     "load": "detector.detector",

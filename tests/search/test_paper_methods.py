@@ -7,11 +7,11 @@ from malsift import SubsetSelector
 from malsift.scoring.objectives import OBJECTIVES
 from malsift.search import pareto
 from malsift.search.driver import Search
+from malsift.search.population import Population
 from malsift.search.subset.aoafs import migrate
 from malsift.search.subset.bee_colony import bee_colony, neighbour
 from malsift.search.subset.operator_learning import OperatorLearner
 from malsift.search.subset.owl import intensities, owl, similarities
-from malsift.search.subset.population import Population
 from malsift.search.subset.pso_cross_entropy import divergence, pso_cross_entropy
 from malsift.search.subset.space import SubsetSpace
 
@@ -84,7 +84,7 @@ def test_migration_passes_each_islands_best_round_the_ring():
     population = Population(np.eye(6, dtype=bool), np.array([[1.0], [2], [4], [3], [5], [6]]))
     migrate(population, 3)
     assert population.costs.tolist() == [1, 5, 1, 3, 5, 3]
-    assert population.masks.argmax(axis=1).tolist() == [0, 4, 0, 3, 4, 3]
+    assert population.members.argmax(axis=1).tolist() == [0, 4, 0, 3, 4, 3]
 
 
 def test_q_learning_comes_to_prefer_the_operator_that_pays():

@@ -51,8 +51,8 @@ class SearchOptions:
     max_seconds: Annotated[float | None, Option(metavar="S", min=0, help="Stop each search after this long.")] = None
 
     def plan(self) -> Any:
+        from malsift.search.options import parse_options
         from malsift.search.selection import SearchPlan
-        from malsift.search.subset import parse_options
 
         sizes = self.max_features, self.min_features
         options = parse_options(self.option or [])

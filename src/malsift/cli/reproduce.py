@@ -8,7 +8,7 @@ from malsift.cli.options import Jobs, Json, RoleOptions, Seed, StudyFolders, wit
 
 @with_option_groups
 def reproduce(
-    paper: Annotated[str, Argument(metavar="PAPER", help="aoafs, owl, abc or pso-aga.")],
+    paper: Annotated[str, Argument(metavar="PAPER", help="aoafs, owl, abc, pso-aga or icgo.")],
     folders: StudyFolders,
     roles: RoleOptions,
     data: Annotated[list[str] | None, Argument(metavar="[DATA...]", help="By default, the paper's data sets.")] = None,

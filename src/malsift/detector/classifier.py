@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -16,7 +15,15 @@ from malsift.data.splits import Fold
 from malsift.runtime.workers import parallel_map, worker_count
 from malsift.scoring.engine import Task
 from malsift.scoring.forest.engine import ForestEngine
-from malsift.scoring.learners import NEEDS_SCALING, Learner, for_library, is_binary, make_learner, threads_for
+from malsift.scoring.learners import (
+    NEEDS_SCALING,
+    Learner,
+    class_probabilities,
+    for_library,
+    is_binary,
+    make_learner,
+    threads_for,
+)
 
 
 @dataclass(frozen=True)
@@ -31,15 +38,7 @@ class Classifier:
         return for_library(X if self.scaling is None else standardise(X, *self.scaling))
 
     def probabilities(self, X: Any) -> np.ndarray:
-        """A support vector machine has margins only; their softmax stands in."""
-        if hasattr(self.model, "predict_proba"):
-            known = self.model.predict_proba(self.inputs(X))
-        else:
-            margins = self.model.decision_function(self.inputs(X))
-            known = special.softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, axis=1)
-        probabilities = np.zeros((len(known), self.n_classes))
-        probabilities[:, self.present] = known
-        return probabilities
+        return class_probabilities(self.model, self.inputs(X), self.present, self.n_classes)
 
 
 @dataclass(frozen=True)

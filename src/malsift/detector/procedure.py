@@ -16,9 +16,9 @@ from malsift.detector.threshold import Threshold, choose_threshold
 from malsift.detector.tuning import tune
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.progress import Progress, silent
+from malsift.runtime.seeds import as_seed
 from malsift.scoring.learners import learner_name, make_learner
 from malsift.scoring.objectives import with_labels
-from malsift.scoring.scorer import as_seed
 from malsift.search.selection import SearchPlan, select_columns
 from malsift.search.subset.space import SubsetSearch
 from malsift.search.tuning.spaces import space_for

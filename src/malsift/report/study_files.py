@@ -1,13 +1,15 @@
 """A study's or a reproduction's folder of tables and plots."""
 
+import re
 from pathlib import Path
 
 from malsift.report.json_output import to_json
 from malsift.report.plotting import image
-from malsift.report.study_plots import study_plots
-from malsift.report.study_tables import cells_table, experiment_table, ranks_table, summary_table
+from malsift.report.study_plots import critical_difference, study_plots
+from malsift.report.study_tables import cells_table, experiment_table, optimisers_table, ranks_table, summary_table
 from malsift.report.tables import TextTable
 from malsift.runtime.files import atomic_write, make_folder
+from malsift.study.optimisers import Contest
 from malsift.study.reproduction import Reproduction
 from malsift.study.summary import Study
 
@@ -33,7 +35,14 @@ def write_study(study: Study, folder: Path) -> None:
         _write(folder / f"{name}.png", image(figure, "png"))
 
 
-def write_reproduction(reproduction: Reproduction, folder: Path) -> None:
+def write_reproduction(reproduction: Reproduction | Contest, folder: Path) -> None:
+    if isinstance(reproduction, Contest):
+        for suite in reproduction.suites:
+            own = folder / re.sub(r"\W+", "-", suite.name)
+            _write_table(optimisers_table(suite), own, "figures")
+            _write_table(ranks_table(suite.tests), own, "ranks")
+            _write(own / "critical-difference.png", image(critical_difference(suite.tests), "png"))
+        return
     for result in reproduction.experiments:
         own = folder / result.name.replace(" ", "-")
         _write_table(experiment_table(result), own, "figures")

@@ -3,6 +3,7 @@
 from malsift.report.tables import TextTable
 from malsift.report.terminal import paragraph
 from malsift.study.cells import METRICS
+from malsift.study.optimisers import Contest, Suite
 from malsift.study.reproduction import ExperimentResult, Reproduction
 from malsift.study.statistics import RankTests
 from malsift.study.summary import Study, Summary
@@ -73,7 +74,29 @@ def experiment_table(result: ExperimentResult) -> TextTable:
     return TextTable(rows, 3)
 
 
-def reproduction_text(reproduction: Reproduction) -> str:
+def optimisers_table(suite: Suite) -> TextTable:
+    rows = [["problem", "method", "optimum", "best", "mean", "feasible runs"]]
+    for runs in suite.runs:
+        found = [value for value in runs.values if value is not None]
+        figures = [f"{min(found):.7g}", f"{sum(found) / len(found):.7g}"] if found else ["-", "-"]
+        rows.append([runs.problem, runs.method, f"{runs.optimum:.7g}", *figures, str(len(found))])
+    return TextTable(rows, 2)
+
+
+def _contest_text(contest: Contest) -> str:
+    parts = [
+        f"ICGO, {contest.repeats} runs of {contest.evaluations:,} evaluations. "
+        "The paper has it first on 124 of 126 CEC cases."
+    ]
+    for suite in contest.suites:
+        values = [optimisers_table(suite).terminal()] * (suite.name == "engineering")
+        parts += ["", f"{suite.name}:", *values, paragraph(_friedman(suite.tests)), ranks_table(suite.tests).terminal()]
+    return "\n".join(parts)
+
+
+def reproduction_text(reproduction: Reproduction | Contest) -> str:
+    if isinstance(reproduction, Contest):
+        return _contest_text(reproduction)
     parts = [f"{reproduction.paper}, {reproduction.profile} profile, mean of {reproduction.repeats} repeats."]
     for result in reproduction.experiments:
         parts += ["", f"{result.name.capitalize()}:", experiment_table(result).terminal()]

@@ -5,7 +5,7 @@ from typing import Any
 
 from malsift.runtime.errors import MalsiftError
 
-_EXTRAS = {"xgboost": "xgboost"}
+_EXTRAS = {"xgboost": "xgboost", "minionpy": "cec"}
 
 
 def import_extra(module: str) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from malsift.runtime.errors import MalsiftError, choose
 from malsift.runtime.extras import import_extra
@@ -66,6 +66,20 @@ def make_learner(
         raise MalsiftError(f"a learner is a scikit-learn classifier or one of {', '.join(LEARNERS)}; got {learner!r}")
     unseeded = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
     return model.set_params(**{**dict.fromkeys(unseeded, seed), **(params or {})})
+
+
+def class_probabilities(model: Any, X: Any, present: np.ndarray, n_classes: int) -> np.ndarray:
+    """`present` gives the column of each class that the model was fitted on. The softmax of margins may stand in."""
+    if hasattr(model, "predict_proba"):
+        known = model.predict_proba(X)
+    elif hasattr(model, "decision_function"):
+        margins = model.decision_function(X)
+        known = special.softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins, axis=1)
+    else:
+        known = model.predict(X)[:, None] == model.classes_
+    probabilities = np.zeros((len(known), n_classes))
+    probabilities[:, present] = known
+    return probabilities
 
 
 def threads_for(X: Any, n_jobs: int | None) -> int:

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state, check_X_y
+from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 from threadpoolctl import ThreadpoolController
 
 from malsift.data.splits import Fold, Rows
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.memory import check_memory
+from malsift.runtime.seeds import as_seed
 from malsift.runtime.workers import parallel_map, worker_count
 from malsift.scoring.engine import Engine, Task
 from malsift.scoring.learners import Learner
@@ -35,14 +36,6 @@ _ENGINES = {
     "lightgbm": ("boosting", "LightGbmEngine"),
     "xgboost": ("boosting", "XgboostEngine"),
 }
-
-
-def as_seed(random_state: Any) -> int:
-    if isinstance(random_state, int | np.integer):
-        if not 0 <= random_state < 2**32:
-            raise MalsiftError(f"the seed must be between 0 and {2**32 - 1}; got {random_state}")
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**31))
 
 
 class SubsetScorer:

@@ -18,8 +18,8 @@ PROPOSALS_PER_EVALUATION = 10
 class Space(Protocol):
     def repair(self, candidates: np.ndarray, rng: np.random.Generator) -> np.ndarray: ...
 
-    def keys(self, candidates: np.ndarray) -> list[bytes]:
-        """Equal for candidates that must score alike."""
+    def keys(self, candidates: np.ndarray) -> list[bytes] | None:
+        """Equal for candidates that must score alike; None where scores are not worth remembering."""
 
     def sizes(self, candidates: np.ndarray) -> np.ndarray:
         """Of two candidates that cost the same, the smaller wins."""
@@ -69,7 +69,7 @@ class Search(Generic[S]):
         self.interrupted = self.timed_out = False
         self._deadline = math.inf if max_seconds is None else time.monotonic() + max_seconds
         self._evaluate, self._on_progress = evaluate, on_progress
-        self._cache: dict[tuple[bytes, Hashable], np.ndarray] = {}
+        self._cache: dict[Hashable, dict[bytes, np.ndarray]] = {}
         self._best_size, self._done = math.inf, 0.0
 
     @property
@@ -125,22 +125,27 @@ class Search(Generic[S]):
         if self.spent >= 1 or self.timed_out:
             return None
         candidates = self.space.repair(batch.candidates, self._repair_rng)
-        keys = [(key, batch.fidelity) for key in self.space.keys(candidates)]
-        fresh: dict[tuple[bytes, Hashable], int] = {}
+        self.proposals += len(candidates)
+        keys = self.space.keys(candidates)
+        if keys is None:
+            details = self._score_new(candidates, batch.fidelity)
+            return Scored(candidates, details) if len(details) == len(candidates) else None
+        known, fresh = self._cache.setdefault(batch.fidelity, {}), dict[bytes, int]()
         for place, key in enumerate(keys):
-            if key not in self._cache:
+            if key not in known:
                 fresh.setdefault(key, place)
-        room = len(fresh) if self.max_evaluations is None else self.max_evaluations - self.evaluations
-        places = list(fresh.values())[:room]
-        self.proposals += len(keys)
-        if places:
-            details = self._evaluate(candidates[places], batch.fidelity)
-            details[np.isnan(details[:, 0]), 0] = math.inf
-            self._cache.update(zip(fresh, details, strict=False))
-            self.evaluations += len(places)
-            if batch.fidelity is None:
-                sizes = self.space.sizes(candidates[places])
-                first = np.lexsort((sizes, details[:, 0]))[0]
-                if (details[first, 0], sizes[first]) < (self.best_cost, self._best_size):
-                    self.adopt(candidates[places[first]], details[first])
-        return Scored(candidates, np.array([self._cache[key] for key in keys])) if room >= len(fresh) else None
+        if fresh:
+            known.update(zip(fresh, self._score_new(candidates[list(fresh.values())], batch.fidelity), strict=False))
+        return Scored(candidates, np.array([known[key] for key in keys])) if fresh.keys() <= known.keys() else None
+
+    def _score_new(self, candidates: np.ndarray, fidelity: Hashable) -> np.ndarray:
+        candidates = candidates[: None if self.max_evaluations is None else self.max_evaluations - self.evaluations]
+        details = self._evaluate(candidates, fidelity)
+        details[np.isnan(details[:, 0]), 0] = math.inf
+        self.evaluations += len(candidates)
+        if fidelity is None and details[:, 0].min() <= self.best_cost:
+            sizes = self.space.sizes(candidates)
+            first = np.lexsort((sizes, details[:, 0]))[0]
+            if (details[first, 0], sizes[first]) < (self.best_cost, self._best_size):
+                self.adopt(candidates[first], details[first].copy())
+        return details

@@ -20,8 +20,9 @@ from malsift.scoring.learners import LEARNERS, NEEDS_SCALING, Learner, for_libra
 from malsift.scoring.objectives import OBJECTIVES, Objective, error
 from malsift.scoring.scorer import SubsetScorer, as_folds
 from malsift.search.driver import Search
+from malsift.search.options import checked_options
 from malsift.search.ranking import rank_columns
-from malsift.search.subset import METHODS, OWN_OBJECTIVES, checked_options
+from malsift.search.subset import METHODS, OWN_OBJECTIVES
 from malsift.search.subset.space import SubsetSearch, SubsetSpace
 
 _ROWS_FOR_ONE_SPLIT = 3000  # with fewer distinct rows, one validation split is too noisy and three folds are used
@@ -44,7 +45,7 @@ class SearchPlan:
     max_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        checked_options(self.method, self.options)
+        checked_options(self.method, METHODS, self.options)
         check_choice("start", self.start, ("random", "ranking"))
         if isinstance(self.learner, str):
             check_choice("learner", self.learner, ("auto", *LEARNERS))
@@ -149,7 +150,7 @@ def select_columns(
     search = Search(
         space, costs, seed, plan.max_evaluations, lambda done: progress("Searching", done), plan.max_seconds
     )
-    options = checked_options(plan.method, plan.options)
+    options = checked_options(plan.method, METHODS, plan.options)
     if plan.method == "auto":
         options = {"trees": 16 if is_binary(X) else 8, **options, "has_own_objective": plan.objective is not None}
     with threadpool_limits(1, "blas"):  # a method's own algebra is small, and must round alike on any number of cores

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from malsift.data.preparation import fill_missing, fill_values
 from malsift.data.splits import Rows
 from malsift.runtime.errors import MalsiftError
+from malsift.runtime.seeds import as_seed
 from malsift.scoring.learners import Learner
 from malsift.scoring.objectives import Objective, with_labels
-from malsift.scoring.scorer import as_seed
 from malsift.search.selection import SearchPlan, select_columns
 
 

@@ -15,8 +15,8 @@ from malsift.runtime.errors import MalsiftError, check_choice
 from malsift.runtime.progress import Progress, silent
 from malsift.scoring.learners import Learner
 from malsift.scoring.objectives import Objective
+from malsift.search.options import parse_options
 from malsift.search.selection import SearchPlan
-from malsift.search.subset import parse_options
 from malsift.study.cells import METRICS, Arm, Protocol
 from malsift.study.runner import Runner
 from malsift.study.summary import Study, summarise

@@ -9,10 +9,11 @@ import msgspec
 
 from malsift.data.roles import Roles
 from malsift.data.sources import Source
-from malsift.runtime.errors import choose
+from malsift.runtime.errors import MalsiftError, check_choice, choose
 from malsift.runtime.progress import Progress, silent
 from malsift.study.cells import Cell
 from malsift.study.comparison import load_named
+from malsift.study.optimisers import Contest, compare_optimisers
 from malsift.study.papers import PAPERS
 from malsift.study.papers.paper import Experiment, Profile
 from malsift.study.runner import Runner
@@ -60,9 +61,14 @@ def reproduce(
     checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
     **roles: Any,
-) -> Reproduction:
+) -> Reproduction | Contest:
     """Without `data`, on the paper's own data sets. `experiments` names some of the paper's; by default all run."""
-    chosen = choose("paper", paper, PAPERS)
+    check_choice("paper", paper, [*PAPERS, "icgo"])
+    if paper == "icgo":
+        if data is not None:
+            raise MalsiftError("icgo runs on benchmark functions, and takes no data")
+        return compare_optimisers(full, experiments, evaluations, repeats, seed, progress)
+    chosen = PAPERS[paper]
     datasets = load_named(list(chosen.datasets) if data is None else data, Roles(**roles), test, progress)
     repeats = (chosen.full_repeats if full else _QUICK_REPEATS) if repeats is None else repeats
     runner = Runner(repeats, seed, jobs, checkpoint, progress)

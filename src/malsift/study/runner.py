@@ -12,7 +12,7 @@ from malsift.data.dataset import Dataset
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.files import atomic_write, make_folder
 from malsift.runtime.progress import Progress, silent
-from malsift.scoring.scorer import as_seed
+from malsift.runtime.seeds import as_seed
 from malsift.study.cells import Arm, Cell, Outcome, Protocol, Repeat, repeat_seed
 
 CELL_FORMAT_VERSION = 1

@@ -12,9 +12,9 @@ from scipy.cluster.vq import kmeans2
 from malsift.runtime.errors import MalsiftError, check_choice
 from malsift.search import arithmetic
 from malsift.search.driver import Proposals, Scored
+from malsift.search.population import Population
 from malsift.search.subset.archive import Archive
 from malsift.search.subset.operator_learning import OperatorLearner
-from malsift.search.subset.population import Population
 from malsift.search.subset.space import SubsetSearch
 from malsift.search.subset.transfer import RULES, TRANSFERS, binarise
 
@@ -76,7 +76,7 @@ def aoafs(
         return archive.accept(population, scored) if archive else population.keep_better(scored)
 
     def step(rng: np.random.Generator, own: slice, time: float) -> np.ndarray:
-        masks = population.masks[own]
+        masks = population.members[own]
         best = archive.leader(rng) if archive else masks[np.argmin(population.costs[own])]
         operators = learner.choose(own, time, rng) if learner else arithmetic.draw_operators(masks.shape, time, rng)
         return binarise(arithmetic.positions(best, operators, _MU, time), masks, best, transfer, rule, rng)
@@ -87,7 +87,7 @@ def aoafs(
             learner.learn(improved, time)
         if opposition and (count := round(opposed_share(time) * space.n_columns)):
             yield from move(
-                population.masks ^ np.vstack([space.of_sizes(np.full(agents, count), rng) for rng, _ in colonies])
+                population.members ^ np.vstack([space.of_sizes(np.full(agents, count), rng) for rng, _ in colonies])
             )
         if islands > 1 and iteration % migration == 0:
             migrate(population, islands)
@@ -97,5 +97,5 @@ def migrate(population: Population, islands: int) -> None:
     """A copy of each island's best replaces the worst of the next one in the ring."""
     costs = population.costs.reshape(islands, -1)
     firsts = np.arange(islands) * costs.shape[1]
-    everyone = Scored(population.masks, population.details)
+    everyone = Scored(population.members, population.details)
     population.replace(np.roll(firsts + costs.argmax(axis=1), -1), everyone, firsts + costs.argmin(axis=1))

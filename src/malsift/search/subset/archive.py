@@ -4,7 +4,7 @@ import numpy as np
 
 from malsift.search import pareto
 from malsift.search.driver import Scored
-from malsift.search.subset.population import Population
+from malsift.search.population import Population
 
 _CAPACITY = 50
 
@@ -31,7 +31,7 @@ class Archive:
     def accept(self, population: Population, moves: Scored) -> np.ndarray:
         """An agent moves unless its old mask dominates the new. Returns where the new one dominates."""
         self._add(moves)
-        old, new = _points(population.masks, population.details), _points(moves.candidates, moves.details)
+        old, new = _points(population.members, population.details), _points(moves.candidates, moves.details)
         taken = ~pareto.dominates(old, new)
         population.replace(taken, moves, taken)
         return pareto.dominates(new, old)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from malsift.search.driver import Proposals
-from malsift.search.subset.population import Population
+from malsift.search.population import Population
 from malsift.search.subset.space import SubsetSearch
 from malsift.search.subset.transfer import binarise
 
@@ -20,10 +20,10 @@ def bat(
 ) -> Proposals:
     space, rng = search.space, search.rng
     bats = Population.of((yield space.start(space.random(agents, rng), rng)))
-    velocities, volumes = np.zeros(bats.masks.shape), np.full(agents, loudness)
+    velocities, volumes = np.zeros(bats.members.shape), np.full(agents, loudness)
     for _ in search.steps(iterations):
-        velocities += (bats.masks.astype(float) - search.best) * rng.uniform(0, frequency, bats.masks.shape)
-        flown = binarise(velocities, bats.masks, search.best, "v4", "flip", rng)
+        velocities += (bats.members.astype(float) - search.best) * rng.uniform(0, frequency, bats.members.shape)
+        flown = binarise(velocities, bats.members, search.best, "v4", "flip", rng)
         scored = yield np.where(rng.random(flown.shape) > pulse, search.best, flown)
         taken = (scored.costs <= bats.costs) & (rng.random(agents) < volumes)
         bats.replace(taken, scored, taken)

@@ -6,7 +6,7 @@ import numpy as np
 
 from malsift.runtime.errors import MalsiftError
 from malsift.search.driver import Proposals
-from malsift.search.subset.population import Population
+from malsift.search.population import Population
 from malsift.search.subset.space import SubsetSearch, SubsetSpace
 
 
@@ -58,12 +58,15 @@ def _colony(
     def forage(visited: np.ndarray) -> Proposals:
         others = (visited + rng.integers(1, max(2, agents), len(visited))) % agents
         scored = yield np.array(
-            [neighbour(sources.masks[i], sources.masks[k], space, rng) for i, k in zip(visited, others, strict=True)]
+            [
+                neighbour(sources.members[i], sources.members[k], space, rng)
+                for i, k in zip(visited, others, strict=True)
+            ]
         )
         sizes = space.sizes(scored.candidates)
         for bee, source in enumerate(visited):
             failures[source] += 1
-            if (scored.costs[bee], sizes[bee]) < (sources.costs[source], np.count_nonzero(sources.masks[source])):
+            if (scored.costs[bee], sizes[bee]) < (sources.costs[source], np.count_nonzero(sources.members[source])):
                 sources.replace(source, scored, bee)
                 failures[source] = 0
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from malsift.search.driver import Proposals, Scored
-from malsift.search.subset.population import Population
+from malsift.search.population import Population
 from malsift.search.subset.space import SubsetSearch
 from malsift.search.subset.transfer import binarise
 
@@ -17,7 +17,7 @@ class Swarm:
 
     def fly(self, search: SubsetSearch, inertia: float, pull: float) -> Proposals:
         here, rng = self.positions.astype(float), search.rng
-        towards = rng.random(here.shape) * (self.bests.masks - here) + rng.random(here.shape) * (search.best - here)
+        towards = rng.random(here.shape) * (self.bests.members - here) + rng.random(here.shape) * (search.best - here)
         self.velocities = np.clip(inertia * self.velocities + pull * towards, -_FASTEST, _FASTEST)
         scored = yield binarise(self.velocities, self.positions, search.best, "s2", "set", rng)
         self.positions = scored.candidates

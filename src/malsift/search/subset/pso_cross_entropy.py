@@ -28,7 +28,7 @@ def pso_cross_entropy(
             continue
         drawn = yield rng.random((max(1, agents // 2), space.n_columns)) < chances
         masks, costs = (
-            np.vstack([drawn.candidates, swarm.bests.masks]),
+            np.vstack([drawn.candidates, swarm.bests.members]),
             np.concatenate([drawn.costs, swarm.bests.costs]),
         )
         elite = masks[np.argsort(costs, kind="stable")[: max(1, round(_ELITE * len(costs)))]]

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import RandomizedSearchCV
 
 from malsift.runtime.errors import MalsiftError
-from malsift.scoring.scorer import as_seed
+from malsift.runtime.seeds import as_seed
 from malsift.search.tuning.adaptive_ga import tune_settings
 
 

@@ -1,4 +1,4 @@
-"""Agents that hold a mask each and move only to a better one."""
+"""Agents that hold a candidate each and move only to a better one."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ Index = np.ndarray | np.integer | int
 
 @dataclass
 class Population:
-    masks: np.ndarray
+    members: np.ndarray
     details: np.ndarray
 
     @classmethod
@@ -23,7 +23,7 @@ class Population:
         return self.details[:, 0]
 
     def replace(self, agents: Index, scored: Scored, chosen: Index) -> None:
-        self.masks[agents], self.details[agents] = scored.candidates[chosen], scored.details[chosen]
+        self.members[agents], self.details[agents] = scored.candidates[chosen], scored.details[chosen]
 
     def keep_better(self, moves: Scored) -> np.ndarray:
         """One move for each agent. Returns which were taken."""

@@ -1,0 +1,1 @@
+"""Fusing classifiers with an interval type-3 fuzzy system."""

@@ -1,0 +1,44 @@
+"""A method's options."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from malsift.runtime.errors import MalsiftError, check_choice, choose
+
+
+def parse_options(typed: Iterable[str]) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in typed]
+    if not all(sign for _, sign, _ in pairs):
+        raise MalsiftError("a method's option is written NAME=VALUE, such as agents=20")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def checked_options(
+    method: str, methods: Mapping[str, Callable[..., Any]], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """A method's options are its function's parameters. Values typed as text take the type of the default."""
+    _, *parameters = inspect.signature(choose("method", method, methods)).parameters.values()
+    defaults = {
+        parameter.name: parameter.default for parameter in parameters if parameter.kind != parameter.KEYWORD_ONLY
+    }
+    checked = {}
+    for name, value in options.items():
+        check_choice(f"option of {method}", name.replace("-", "_"), defaults or ["(none)"])
+        checked[name.replace("-", "_")] = _like(defaults[name.replace("-", "_")], value, name)
+    return checked
+
+
+def _like(default: Any, value: Any, name: str) -> Any:
+    if isinstance(default, bool):
+        return choose(f"value of {name}", str(value).lower(), {"true": True, "false": False})
+    if isinstance(default, str):
+        return str(value).lower()
+    try:
+        number = type(default)(str(value))
+    except ValueError:
+        number = -1
+    if not number >= (1 if isinstance(default, int) else 0):
+        needed = "a whole number from 1" if isinstance(default, int) else "a number from 0"
+        raise MalsiftError(f"the option {name} must be {needed}; got {value!r}")
+    return number
