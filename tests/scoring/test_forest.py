@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
+from malsift import SubsetScorer
 from malsift.scoring.forest.forest import Forest
 from malsift.scoring.merging import merge_fold
 from malsift.scoring.packing import BINS, BinnedTable
@@ -119,3 +120,11 @@ def test_bins_come_from_training_rows_and_sparse_equals_dense():
     assert centres[0].shape == (4, BINS)
     assert np.array_equal(centres[0], centres[1])
     assert np.array_equal(centres[0], centres[2])
+
+
+def test_single_tree_resolves_stripes_that_256_bins_would_blur():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([np.zeros((12_000, 5)), rng.integers(3000, size=12_000)])
+    y = (X[:, 5] // 5 % 2).astype(int)
+    folds = [(np.arange(10_000), np.arange(10_000, 12_000))]
+    assert SubsetScorer(X, y, "tree", folds).error(np.ones((1, 6), bool))[0] < 0.02

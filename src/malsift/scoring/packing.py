@@ -9,7 +9,7 @@ from scipy import sparse
 from malsift.data.scaling import binary_columns
 from malsift.scoring.machine import Pointer, helper, kernel, pointer, scramble, shifted
 
-BINS = 256
+BINS, MOST_BINS = 256, 4096
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Patterns:
 
     columns: np.ndarray
     words: np.ndarray  # (words, patterns): each column is a field of `width` bits
-    width: int  # 1 where every column is 0/1; else 8 for bins, or 32 for floats
+    width: int  # 1 where every column is 0/1; else 8 or 16 for bins, or 32 for floats
     of_row: np.ndarray  # each row's pattern
 
 
@@ -52,19 +52,19 @@ class PackedTable:
 class BinnedTable(PackedTable):
     """Each column's non-zero cells as bin numbers. Only `train_rows` decide where the bins lie."""
 
-    width = 8
-
-    def __init__(self, X: Any, train_rows: np.ndarray) -> None:
+    def __init__(self, X: Any, train_rows: np.ndarray, n_bins: int = BINS) -> None:
         super().__init__(X)
-        self.codes = np.ones(len(self.rows), np.uint8)
-        self._centres = np.zeros((1 + np.count_nonzero(~self.binary), BINS), np.float32)
+        code = np.min_scalar_type(n_bins - 1)
+        self.n_bins, self.width = n_bins, 8 * code.itemsize
+        self.codes, self.zero_codes = np.ones(len(self.rows), code), self.zero_codes.astype(code)
+        self._centres = np.zeros((1 + np.count_nonzero(~self.binary), n_bins), np.float32)
         self._centres[0, 1] = 1
         self._centres_of = np.cumsum(~self.binary) * ~self.binary
         trains = np.zeros(self.n_rows, bool)
         trains[train_rows] = True
         for column in np.flatnonzero(~self.binary):
             cells = slice(self.starts[column], self.starts[column + 1])
-            edges, centres = _bins(self.values[cells][trains[self.rows[cells]]], int(trains.sum()))
+            edges, centres = _bins(self.values[cells][trains[self.rows[cells]]], int(trains.sum()), n_bins)
             self._centres[self._centres_of[column], : len(centres)] = centres
             self.codes[cells], self.zero_codes[column] = (
                 np.searchsorted(edges, self.values[cells]),
@@ -72,21 +72,21 @@ class BinnedTable(PackedTable):
             )
 
     def centres(self, columns: np.ndarray) -> np.ndarray:
-        """(columns, BINS): the value that stands for each bin."""
+        """(columns, bins): the value that stands for each bin."""
         return self._centres[self._centres_of[columns]]
 
 
-def _bins(non_zero: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """Edges between a column's bins, and their centres. Up to BINS distinct values each get a bin of their own."""
+def _bins(non_zero: np.ndarray, n_rows: int, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Edges between a column's bins, and their centres. Up to `n_bins` distinct values each get their own."""
     values, counts = np.unique(non_zero.astype(np.float64), return_counts=True)
     if n_rows > len(non_zero):
         place = np.searchsorted(values, 0)
         values, counts = np.insert(values, place, 0), np.insert(counts, place, n_rows - len(non_zero))
     first = np.arange(len(values))
-    if len(values) > BINS:
+    if len(values) > n_bins:
         # A common value fills one bin at most, so that it does not starve the rare ones of resolution.
-        mass = np.minimum(counts, max(1, n_rows // BINS))
-        first = np.unique((np.cumsum(mass) - mass) * BINS // mass.sum(), return_index=True)[1]
+        mass = np.minimum(counts, max(1, n_rows // n_bins))
+        first = np.unique((np.cumsum(mass) - mass) * n_bins // mass.sum(), return_index=True)[1]
     last = np.append(first[1:], len(values)) - 1
     return (values[last[:-1]] + values[first[1:]]) / 2, values[(first + last) // 2]
 

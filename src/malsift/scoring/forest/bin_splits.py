@@ -2,22 +2,28 @@
 
 from malsift.scoring.forest.rows import label_of, weight_of
 from malsift.scoring.machine import Pointer, below, helper, lowest_bit, scramble, shifted
-from malsift.scoring.packing import BINS
+
+BLOCKS = 64  # of 64 bins each, at most
 
 
 @helper
-def _pick_varying(rows: Pointer, size: int, stride: int, n_words: int, key: int, picked: Pointer) -> None:
+def code_width(n_bins: int) -> int:
+    return 8 if n_bins <= 256 else 16
+
+
+@helper
+def _pick_varying(rows: Pointer, size: int, stride: int, n_words: int, width: int, key: int, picked: Pointer) -> None:
     """Set the bit of one random column that is not constant in the node, if there is one."""
     chosen, seen = -1, 0
     for w in range(n_words):
         word, changes = shifted(rows, (w + 1) * stride), 0
         for i in range(1, size):
             changes |= word[i] ^ word[0]
-        for field in range(8):
-            if (changes >> (8 * field)) & 255:
+        for field in range(64 // width):
+            if (changes >> (width * field)) & ((1 << width) - 1):
                 key, seen = scramble(key), seen + 1
-                chosen = 8 * w + field if below(key, seen) == 0 else chosen
-        picked[w >> 3] = 0
+                chosen = 64 // width * w + field if below(key, seen) == 0 else chosen
+        picked[w // width] = 0
     if chosen >= 0:
         picked[chosen >> 6] = 1 << (chosen & 63)
 
@@ -33,6 +39,7 @@ def split_bins(
     drawn: Pointer,
     key: int,
     centres: Pointer,
+    n_bins: int,
     scratch: Pointer,
     upper: Pointer,
 ) -> tuple[int, int]:
@@ -40,33 +47,36 @@ def split_bins(
 
     Writes the class weights of the upper side to `upper`. `scratch` starts with zeros, and is left so.
     """
-    histogram, lower = scratch, shifted(scratch, BINS * n_classes)
-    occupied, picked = shifted(lower, n_classes), shifted(lower, n_classes + BINS // 64)
-    total = 0
+    histogram, lower = scratch, shifted(scratch, n_bins * n_classes)
+    occupied, picked = shifted(lower, n_classes), shifted(lower, n_classes + BLOCKS)
+    width, total = code_width(n_bins), 0
     for label in range(n_classes):
         total += totals[label]
     best, best_purity, last_below, first_above = -1, 0.0, 0, 0
     for is_fallback in range(2):
         if is_fallback:
-            _pick_varying(rows, size, stride, n_words, key, picked)
+            _pick_varying(rows, size, stride, n_words, width, key, picked)
             drawn = picked
-        for m in range((n_words + 7) >> 3):
+        for m in range((n_words + width - 1) // width):
             candidates = drawn[m]
             while candidates:
                 column = m * 64 + lowest_bit(candidates)
                 candidates &= candidates - 1
-                word, shift = shifted(rows, (1 + (column >> 3)) * stride), (column & 7) * 8
+                word, shift, blocks = shifted(rows, (1 + (column * width >> 6)) * stride), column * width & 63, 0
                 for i in range(size):
-                    code = (word[i] >> shift) & 255
+                    code = (word[i] >> shift) & (n_bins - 1)
                     histogram[code * n_classes + label_of(rows[i])] += weight_of(rows[i])
                     occupied[code >> 6] |= 1 << (code & 63)
+                    blocks |= 1 << (code >> 6)
                 # Equal splits are common in small nodes, and always taking the first would make the trees alike.
                 luck = 1.0 + 1e-15 * below(scramble(key + column), 1024)
                 low, previous, purity = 0, 0, 0.0
-                for quarter in range(BINS // 64):
-                    codes, occupied[quarter] = occupied[quarter], 0
+                while blocks:
+                    block = lowest_bit(blocks)
+                    blocks &= blocks - 1
+                    codes, occupied[block] = occupied[block], 0
                     while codes:
-                        code = quarter * 64 + lowest_bit(codes)
+                        code = block * 64 + lowest_bit(codes)
                         codes &= codes - 1
                         if purity > best_purity:
                             best, best_purity, last_below, first_above = column, purity, previous, code
@@ -87,7 +97,7 @@ def split_bins(
                     lower[label] = 0
         if best >= 0:
             # Bins that the node's training rows leave empty go to the nearer side, as with a midpoint threshold.
-            values = shifted(centres, best * BINS)
+            values = shifted(centres, best * n_bins)
             middle = (values[last_below] + values[first_above]) / 2
             while last_below + 1 < first_above and values[last_below + 1] <= middle:
                 last_below += 1

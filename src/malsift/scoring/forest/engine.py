@@ -8,7 +8,7 @@ from malsift.runtime.workers import parallel_map
 from malsift.scoring.engine import Task
 from malsift.scoring.forest.forest import Forest
 from malsift.scoring.merging import Merged, MergingEngine
-from malsift.scoring.packing import BinnedTable
+from malsift.scoring.packing import BINS, MOST_BINS, BinnedTable
 
 
 class ForestEngine(MergingEngine):
@@ -17,7 +17,9 @@ class ForestEngine(MergingEngine):
 
     def make_table(self, task: Task) -> BinnedTable:
         self.n_trees = 1 if self.SINGLE else self.params["n_estimators"]
-        self.forest = Forest(BinnedTable(task.X, task.train_rows), task.y, task.n_classes, task.seed, self.SINGLE)
+        # A forest's vote smooths over coarse thresholds; one tree's error depends on exactly where they lie.
+        table = BinnedTable(task.X, task.train_rows, MOST_BINS if self.SINGLE else BINS)
+        self.forest = Forest(table, task.y, task.n_classes, task.seed, self.SINGLE)
         return self.forest.table
 
     def classify(self, merged: Merged) -> np.ndarray:

@@ -96,7 +96,7 @@ class Forest:
         vote(
             bag,
             queries,
-            workspace(len(words), len(label), n_asked, self.n_classes, binary),
+            workspace(len(words), len(label), n_asked, self.n_classes, binary, self.table.n_bins),
             None if self.n_classes == 2 else self.n_classes,
             self._column_draws(len(columns)),
             None if binary else self.table.centres(columns),

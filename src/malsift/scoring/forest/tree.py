@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from malsift.scoring.forest.bin_splits import split_bins
+from malsift.scoring.forest.bin_splits import BLOCKS, code_width, split_bins
 from malsift.scoring.forest.bit_splits import LANES, count_ones, split_bits, subtract_ones
 from malsift.scoring.forest.rows import SLACK, child_key, find, label_of, move_to_end, weight_of
 from malsift.scoring.forest.twigs import TWIG, TWIG_FRAMES, grow_twig
 from malsift.scoring.machine import Pointer, aligned, helper, pointer, shifted
-from malsift.scoring.packing import BINS
 
 _FRAME = 5
 _DEPTH = 33  # the lighter child is grown first, so each waiting node halves the weight
@@ -29,7 +28,7 @@ class Workspace(NamedTuple):
     scratch: np.ndarray
 
 
-def workspace(n_words: int, n_members: int, n_askers: int, n_classes: int, binary: bool) -> Workspace:
+def workspace(n_words: int, n_members: int, n_askers: int, n_classes: int, binary: bool, n_bins: int) -> Workspace:
     return Workspace(
         members=np.empty((n_words + 1, n_members + SLACK), np.int64),
         askers=np.empty((n_words + 1, n_askers + SLACK), np.int64),
@@ -37,7 +36,7 @@ def workspace(n_words: int, n_members: int, n_askers: int, n_classes: int, binar
         frames=np.empty(_DEPTH * _FRAME, np.int64),
         totals=np.empty((_DEPTH + 1) * n_classes, np.int64),
         ones=aligned(binary * _DEPTH * n_classes * n_words * LANES, np.int32),
-        scratch=np.zeros((BINS + 1) * n_classes + BINS // 64 + TWIG_FRAMES + n_words, np.int64),
+        scratch=np.zeros((n_bins + 1) * n_classes + BLOCKS + TWIG_FRAMES + n_words, np.int64),
     )
 
 
@@ -83,7 +82,7 @@ def grow(
     frames, all_totals, all_ones = pointer(space.frames), pointer(space.totals), pointer(space.ones)
     n_words = n_planes - 1
     block = n_classes * n_words * LANES
-    width = 1 if centres is None else 8
+    width = 1 if centres is None else code_width(centres.shape[1])
 
     for label in range(n_classes):
         all_totals[label] = 0
@@ -130,6 +129,7 @@ def grow(
                 drawn,
                 key,
                 pointer(centres),
+                centres.shape[1],
                 pointer(space.scratch),
                 light,
             )
