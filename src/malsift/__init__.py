@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from malsift.data.audit import inspect
     from malsift.data.extraction import extract_samples
     from malsift.detector.detector import Detector, load
     from malsift.detector.training import train
     from malsift.fusion.classifier import FuzzyFusionClassifier
+    from malsift.report.outputs import plots, write_report
     from malsift.runtime.errors import MalsiftError
     from malsift.scoring.scorer import SubsetScorer
     from malsift.search.minimize import minimize
@@ -25,10 +27,13 @@ __all__ = [
     "SubsetSelector",
     "compare",
     "extract_samples",
+    "inspect",
     "load",
     "minimize",
+    "plots",
     "reproduce",
     "train",
+    "write_report",
 ]
 
 # Names load on first use, so that scanning never pays for importing Numba or scikit-learn.
@@ -43,6 +48,9 @@ _HOMES = {
     "minimize": "search.minimize",
     "reproduce": "study.reproduction",
     "extract_samples": "data.extraction",
+    "inspect": "data.audit",
+    "plots": "report.outputs",
+    "write_report": "report.outputs",
     "load": "detector.detector",
     "train": "detector.training",
 }

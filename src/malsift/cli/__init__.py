@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from malsift.cli import compare, datasets, evaluate, extract, reproduce, scan, select, train
+from malsift.cli import compare, datasets, evaluate, export, extract, inspect, page, reproduce, scan, select, train
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.text import printable
 
@@ -22,6 +22,8 @@ for command in (
     train.train,
     scan.scan,
     evaluate.evaluate,
+    inspect.inspect,
+    export.export,
     select.select,
     extract.extract,
     compare.compare,
@@ -35,6 +37,7 @@ def main(args: list[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    page.typed_arguments[:] = sys.argv[1:] if args is None else args
     try:
         app(args, prog_name="malsift")
     except (MalsiftError, MemoryError) as error:

@@ -4,6 +4,7 @@ from typer import Option
 
 from malsift.cli.console import progress_display, remark
 from malsift.cli.options import METHODS_HELP, Data, Jobs, Json, RoleOptions, Seed, StudyFolders, with_option_groups
+from malsift.cli.page import PageOption
 
 
 @with_option_groups
@@ -12,6 +13,7 @@ def compare(
     method: Annotated[list[str], Option(metavar="NAME[:OPTION=VALUE,...]", help=f"Repeatable. {METHODS_HELP}")],
     folders: StudyFolders,
     roles: RoleOptions,
+    page: PageOption,
     learner: Annotated[str, Option(metavar="NAME", help="To search and test with.")] = "forest",
     evaluations: Annotated[int, Option(metavar="N", min=1, help="Each method's budget.")] = 1000,
     max_features: Annotated[int | None, Option(metavar="K", min=1, help="At most this many features.")] = None,
@@ -27,6 +29,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Compare methods at equal budgets on each data set, beside all columns, the ranking and random search."""
+    page.check([*data, test, roles.metadata])
     with progress_display() as progress:
         from malsift.report.json_output import to_json
         from malsift.report.study_files import write_study
@@ -55,3 +58,4 @@ def compare(
     print(to_json(study) if json else study_text(study))
     write_study(study, folders.output)
     remark([f"Tables and plots are in {folders.output}."])
+    page.write(study)

@@ -14,6 +14,7 @@ Data = Annotated[list[str], Argument(metavar="DATA...", help="Tables, folders of
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file that train wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all]")]
+Prevalence = Annotated[float | None, Option(metavar="RATE", help="Give the precision where this share is malware.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result, on any number of cores.")]
 
 

@@ -4,6 +4,7 @@ from typer import Argument, Option
 
 from malsift.cli.console import progress_display, remark
 from malsift.cli.options import Jobs, Json, RoleOptions, Seed, StudyFolders, with_option_groups
+from malsift.cli.page import PageOption
 
 
 @with_option_groups
@@ -11,6 +12,7 @@ def reproduce(
     paper: Annotated[str, Argument(metavar="PAPER", help="aoafs, owl, abc, pso-aga or icgo.")],
     folders: StudyFolders,
     roles: RoleOptions,
+    page: PageOption,
     data: Annotated[list[str] | None, Argument(metavar="[DATA...]", help="By default, the paper's data sets.")] = None,
     full: Annotated[bool, Option("--full", help="The paper's budget and learner, not the quick profile.")] = False,
     experiment: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. Repeatable.")] = None,
@@ -23,6 +25,7 @@ def reproduce(
     json: Json = False,
 ) -> None:
     """Repeat a paper's experiments: its figures, ours with its kind of split, and ours with repeats kept together."""
+    page.check([*(data or []), test, roles.metadata])
     with progress_display() as progress:
         from malsift.report.json_output import to_json
         from malsift.report.study_files import write_reproduction
@@ -47,3 +50,4 @@ def reproduce(
     print(to_json(result) if json else reproduction_text(result))
     write_reproduction(result, folders.output)
     remark([*result.remarks, f"Tables and plots are in {folders.output}."])
+    page.write(result)

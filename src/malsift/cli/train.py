@@ -4,7 +4,8 @@ from typing import Annotated
 from typer import Option
 
 from malsift.cli.console import progress_display, remark
-from malsift.cli.options import Data, Jobs, Json, RoleOptions, SearchOptions, Seed, with_option_groups
+from malsift.cli.options import Data, Jobs, Json, Prevalence, RoleOptions, SearchOptions, Seed, with_option_groups
+from malsift.cli.page import PageOption
 from malsift.runtime.files import check_output
 
 
@@ -14,9 +15,11 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     roles: RoleOptions,
     search: SearchOptions,
+    page: PageOption,
     test: Annotated[list[str] | None, Option(metavar="DATA", help="Test on this instead of a held-out fifth.")] = None,
     folds: Annotated[int | None, Option(metavar="N", help="Test by repeating everything in N outer folds.")] = None,
     fpr: Annotated[float, Option(metavar="RATE", help="The false-alarm rate to set the threshold for.")] = 0.01,
+    prevalence: Prevalence = None,
     tune: Annotated[bool, Option("--tune", help="Tune the learner with the adaptive genetic algorithm.")] = False,
     tune_evaluations: Annotated[int | None, Option(metavar="N", min=2, help="Settings to try.  [default: 60]")] = None,
     seed: Seed = 0,
@@ -24,7 +27,9 @@ def train(
     json: Json = False,
 ) -> None:
     """Select features, fit a detector, test it on untouched rows, and save it."""
-    check_output(output, [*data, *(test or []), roles.metadata])
+    inputs = [*data, *(test or []), roles.metadata]
+    check_output(output, inputs)
+    page.check([*inputs, output])
     with progress_display() as progress:
         progress("Reading", None)
         from malsift.data.loading import load_dataset
@@ -36,7 +41,8 @@ def train(
         from malsift.report.terminal import training_text
 
         settings = Settings(search.plan(), fpr, seed, jobs, progress, tuning_evaluations(tune_evaluations or tune))
-        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds)
+        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds, prevalence)
         result.detector.save(output)
     print(to_json(result.report) if json else training_text(result.report))
     remark([*result.report.remarks, f"Saved {output} ({output.stat().st_size / 1000:,.0f} kB)."])
+    page.write(result)

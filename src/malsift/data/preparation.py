@@ -25,7 +25,7 @@ def prepare(dataset: Dataset, train: np.ndarray, by_model: bool = False) -> Prep
     """Missing cells get their column's median or, with `by_model`, a prediction from the other columns."""
     columns = dataset.X[train].tocsc()
     counts = np.diff(columns.indptr)
-    usable = _varies(columns) & _is_common(dataset.features, counts) & (counts >= dataset.min_rows)
+    usable = varies(columns) & _is_common(dataset.features, counts) & (counts >= dataset.min_rows)
     kept = np.flatnonzero(usable if dataset.eligible is None else usable & dataset.eligible)
     if not len(kept):
         raise MalsiftError(
@@ -60,7 +60,7 @@ def fill_missing(X: sparse.csr_array, fills: np.ndarray) -> sparse.csr_array:
     return X
 
 
-def _varies(columns: sparse.csc_array) -> np.ndarray:
+def varies(columns: sparse.csc_array) -> np.ndarray:
     counts = np.diff(columns.indptr)
     used, varies = np.flatnonzero(counts), np.zeros(len(counts), bool)
     lowest, highest = (extreme.reduceat(columns.data, columns.indptr[used]) for extreme in (np.fmin, np.fmax))

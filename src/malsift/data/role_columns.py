@@ -7,7 +7,7 @@ from malsift.data.metadata import Metadata
 from malsift.data.reading import read_table
 from malsift.data.roles import Roles, find_label, label_candidates
 from malsift.data.table import Table
-from malsift.runtime.errors import MalsiftError
+from malsift.runtime.errors import MalsiftError, NoLabel
 
 
 class RoleColumns:
@@ -45,7 +45,7 @@ class RoleColumns:
             return self._locate(metadata.table.names[find_label(metadata.table, {metadata.key})], "--label")
         if self._of_samples:
             if not is_labelled:
-                raise MalsiftError(
+                raise NoLabel(
                     f"the samples of {table.source} have no labels; give a folder for each class, or a labels.csv in "
                     "the folder that lists them by SHA-256 or name, or --metadata and --key"
                 )

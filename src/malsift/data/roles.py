@@ -9,7 +9,7 @@ import numpy as np
 from malsift.data.cells import distinct_texts, to_categories
 from malsift.data.table import Table
 from malsift.data.vocabulary import class_kind, is_id_name, is_key_name, is_label_name, may_be_measurement
-from malsift.runtime.errors import MalsiftError, listing
+from malsift.runtime.errors import MalsiftError, NoLabel, listing
 
 _ENOUGH_ROWS = 20  # to call a pattern in a column's values no accident
 
@@ -59,9 +59,7 @@ def find_label(table: Table, taken: set[int]) -> int:
     few = [table.names[place] for place in outer if 2 <= len(distinct_texts(table.columns[place])[0]) <= 50]
     unnamed = "" if table.has_header else " has no header, so it"
     such_as = f", such as {listing(few)}" if few else ""
-    raise MalsiftError(
-        f"{table.source}{unnamed} does not show which column is the label; name it with --label{such_as}"
-    )
+    raise NoLabel(f"{table.source}{unnamed} does not show which column is the label; name it with --label{such_as}")
 
 
 def _is_plain(name: str) -> bool:

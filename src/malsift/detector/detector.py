@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from malsift.data.corpora import Samples
 from malsift.data.sources import Source, resolve
-from malsift.detector.decision import decide, scores_of
-from malsift.detector.figures import EvaluationReport, Verdict
+from malsift.detector.decision import DECIMALS, decide, scores_of
+from malsift.detector.explanation import Explainer
+from malsift.detector.figures import EvaluationReport, Reason, Verdict
 from malsift.detector.graph import Graph
 from malsift.detector.model_file import Contents, read_model, write_model
 from malsift.detector.scan_input import Rows, read_rows
 from malsift.runtime.errors import MalsiftError
+
+_EXPLAINED_AT_ONCE = 256
 
 
 class Detector:
@@ -29,18 +33,36 @@ class Detector:
     def threshold(self) -> float | None:
         return self.manifest.threshold
 
+    @property
+    def background(self) -> np.ndarray:
+        """(rows, features): the training rows against which verdicts are explained."""
+        return self.contents.background
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes one ONNX graph with the preprocessing and the threshold, and its feature list beside it."""
+        from malsift.detector.standalone import write_standalone
+
+        write_standalone(self.contents, self._verdict_names, path)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         write_model(self.contents, path)
 
-    def scan(self, inputs: Source | Sequence[Source]) -> list[Verdict]:
-        """One verdict for each sample or table row, in order. An unusable table raises MalsiftError."""
-        return [verdict for batch in self.scan_batches(inputs) for verdict in batch]
+    def scan(self, inputs: Source | Sequence[Source], explain: int = 0) -> list[Verdict]:
+        """One verdict for each sample or table row, in order. An unusable table raises MalsiftError.
 
-    def scan_batches(self, inputs: Source | Sequence[Source], keep_going: bool = False) -> Iterator[list[Verdict]]:
+        `explain` is the most reasons to give for each.
+        """
+        return [verdict for batch in self.scan_batches(inputs, explain=explain) for verdict in batch]
+
+    def scan_batches(
+        self, inputs: Source | Sequence[Source], keep_going: bool = False, explain: int = 0
+    ) -> Iterator[list[Verdict]]:
         """`scan` in bounded memory. With `keep_going`, an unusable input gives one `error` verdict instead."""
         for source in resolve(inputs, self.n_jobs, labelled=False):
             try:
-                yield from map(self._verdicts, read_rows(source, self.manifest))
+                for rows in read_rows(source, self.manifest):
+                    verdicts = self._verdicts(rows)
+                    yield from self._explained(verdicts, rows.X, explain) if explain > 0 else [verdicts]
             except MalsiftError as error:
                 if not keep_going:
                     raise
@@ -53,19 +75,40 @@ class Detector:
                     )
                 ]
 
-    def evaluate(self, data: Source | Sequence[Source], **roles: Any) -> EvaluationReport:
+    def evaluate(
+        self, data: Source | Sequence[Source], prevalence: float | None = None, **roles: Any
+    ) -> EvaluationReport:
         """Figures on labelled data. `roles` name the label and other special columns, as for `train`."""
         from malsift.detector.evaluation import evaluate
 
-        return evaluate(self.contents, self.graph, data, self.n_jobs, **roles)
+        return evaluate(self.contents, self.graph, data, self.n_jobs, prevalence, **roles)
 
-    def _verdicts(self, rows: Rows) -> list[Verdict]:
+    @cached_property
+    def _verdict_names(self) -> list[str]:
         classes, benign = self.manifest.classes, self.manifest.benign
         names = ["malware"] * 2 if len(classes) == 2 and benign is not None else list(map(_family_verdict, classes))
         if benign is not None:
             names[benign] = "benign"
-        probabilities = self.graph.probabilities(rows.X)
-        decided = np.array(names, object)[decide(probabilities, benign, self.threshold)]
+        return names
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.graph, self.background, self.manifest.benign)
+
+    def _explained(self, verdicts: list[Verdict], X: np.ndarray, most: int) -> Iterator[list[Verdict]]:
+        """In small batches, so that the first lines show at once."""
+        names = self.features
+        for start in range(0, len(verdicts), _EXPLAINED_AT_ONCE):
+            batch = verdicts[start : start + _EXPLAINED_AT_ONCE]
+            scored = [row for row, verdict in enumerate(batch, start) if verdict.error is None]
+            for row, shares in zip(scored, self._explainer.contributions(X[scored]).round(DECIMALS), strict=True):
+                leading = np.argsort(-np.abs(shares), kind="stable")[: min(most, np.count_nonzero(shares))]
+                verdicts[row].reasons = [Reason(names[n], float(str(X[row, n])), float(shares[n])) for n in leading]
+            yield batch
+
+    def _verdicts(self, rows: Rows) -> list[Verdict]:
+        benign, probabilities = self.manifest.benign, self.graph.probabilities(rows.X)
+        decided = np.array(self._verdict_names, object)[decide(probabilities, benign, self.threshold)]
         scores = scores_of(probabilities, benign)
         verdicts = list(map(Verdict, rows.ids, decided.tolist(), scores.tolist()))
         unscored = dict.fromkeys(np.flatnonzero(np.isnan(scores)).tolist(), "its values are beyond the model's range")

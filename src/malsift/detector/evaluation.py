@@ -19,6 +19,7 @@ from malsift.data.splits import Rows
 from malsift.data.table import Table, fold
 from malsift.data.vocabulary import class_kind
 from malsift.detector.decision import decide, scores_of
+from malsift.detector.field import check_prevalence, drift, outlook, roc_points
 from malsift.detector.figures import EvaluationReport, Figures
 from malsift.detector.graph import Graph
 from malsift.detector.metrics import measure
@@ -28,8 +29,14 @@ from malsift.runtime.errors import MalsiftError, listing
 
 
 def evaluate(
-    contents: Contents, graph: Graph, data: Source | Sequence[Source], n_jobs: int | None, **options: Any
+    contents: Contents,
+    graph: Graph,
+    data: Source | Sequence[Source],
+    n_jobs: int | None,
+    prevalence: float | None,
+    **options: Any,
 ) -> EvaluationReport:
+    check_prevalence(prevalence)
     manifest, table, roles = contents.manifest, read_table(data, n_jobs), Roles(**options)
     if not table.sparse:
         feature_places(table, [], manifest)  # a missing column is the first thing to know
@@ -60,15 +67,21 @@ def evaluate(
         )
     if unknown := labels.classes[len(manifest.classes) :]:
         remarks.append(f"The model does not know the classes {listing(unknown)}; it cannot name them.")
+    led = np.ones(len(dataset.y), bool) if seen is None or seen.all() else ~seen
     all_rows = figures(slice(None))
+    test, times = all_rows if led.all() else figures(led), None if dataset.times is None else dataset.times[led]
     return EvaluationReport(
         source=table.source,
         rows=len(dataset.y),
         classes=labels.classes,
+        benign=manifest.training.benign,
         threshold=manifest.threshold,
         seen_rows=None if seen is None else int(seen.sum()),
-        test=figures(~seen) if seen is not None and 0 < seen.sum() < len(seen) else all_rows,
+        test=test,
         all_rows=all_rows,
+        roc=roc_points(dataset.y[led], scores[led], manifest.benign),
+        drift=drift(dataset.y[led], predicted[led], times, len(labels.classes), manifest.benign),
+        outlook=outlook(test, prevalence),
         remarks=remarks,
     )
 

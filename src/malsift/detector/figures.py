@@ -53,6 +53,28 @@ class SearchSummary(msgspec.Struct, kw_only=True):
     front: Front | None = None
 
 
+class Period(msgspec.Struct):
+    period: str
+    rows: int
+    accuracy: float
+    recall: float | None
+    fpr: float | None
+    f1: float | None
+
+
+class Drift(msgspec.Struct):
+    periods: list[Period]
+    aut: dict[str, float | None]  # each rate's area under time
+
+
+class Outlook(msgspec.Struct):
+    """The precision to expect where this share of samples is malware."""
+
+    prevalence: float
+    precision: float
+    interval: Interval
+
+
 class TrainingReport(msgspec.Struct, kw_only=True):
     source: str
     rows: int
@@ -72,6 +94,9 @@ class TrainingReport(msgspec.Struct, kw_only=True):
     target_fpr: float
     test: Figures
     baselines: dict[str, Figures]
+    roc: list[tuple[float, float]] = []  # false-alarm rate and recall
+    drift: Drift | None = None  # None without times
+    outlook: Outlook | None = None
     split: Split
     search: SearchSummary
     seed: int
@@ -82,10 +107,14 @@ class EvaluationReport(msgspec.Struct, kw_only=True):
     source: str
     rows: int
     classes: list[str]
+    benign: str | None
     threshold: float | None
     seen_rows: int | None  # that the model was trained on; None where the table lacks the columns to tell
     test: Figures  # on the unseen rows, if there are any
     all_rows: Figures
+    roc: list[tuple[float, float]] = []  # false-alarm rate and recall
+    drift: Drift | None = None  # None without times
+    outlook: Outlook | None = None
     remarks: list[str]
 
 
@@ -101,11 +130,18 @@ class SelectionReport(msgspec.Struct, kw_only=True):
     remarks: list[str]
 
 
+class Reason(msgspec.Struct, gc=False):
+    feature: str
+    value: float
+    contribution: float  # to the score
+
+
 class Verdict(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
     verdict: str  # malware, benign, a family, or error
     score: float | None
     error: str | None = None
+    reasons: list[Reason] | None = None
 
     @property
     def is_malware(self) -> bool:

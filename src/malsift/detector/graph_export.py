@@ -4,46 +4,24 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from malsift.detector.classifier import Classifier
 from malsift.detector.graph import INPUT, OUTPUT, Graph
+from malsift.detector.graph_builder import OPSETS, GraphBuilder
 from malsift.runtime.errors import MalsiftError
 
-_OPSETS = {"": 15, "ai.onnx.ml": 3}
-_IR_VERSION = 8
 _CHECKED_ROWS = 1000
 _TOLERANCE = 1e-3  # the graph computes in float32
-
-
-class _Builder:
-    def __init__(self, n_features: int, n_classes: int) -> None:
-        inputs = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, [None, n_features])]
-        outputs = [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [None, n_classes])]
-        opsets = [helper.make_opsetid(domain, version) for domain, version in _OPSETS.items()]
-        self.model = helper.make_model(helper.make_graph([], "detector", inputs, outputs), opset_imports=opsets)
-        self.model.ir_version, self.model.producer_name = _IR_VERSION, "malsift"
-        self.graph = self.model.graph
-
-    def apply(self, operator: str, *inputs: str | np.ndarray, outputs: int = 1, **attributes: Any) -> str:
-        """Adds a node and returns its last output's name."""
-        names = [item if isinstance(item, str) else self._constant(item) for item in inputs]
-        results = [f"step{len(self.graph.node)}_{n}" for n in range(outputs)]
-        self.graph.node.append(helper.make_node(operator, names, results, **attributes))
-        return results[-1]
-
-    def _constant(self, array: np.ndarray) -> str:
-        self.graph.initializer.append(numpy_helper.from_array(array, f"constant{len(self.graph.initializer)}"))
-        return self.graph.initializer[-1].name
 
 
 def export_graph(classifier: Classifier, X: Any, n_jobs: int | None) -> Graph:
     """The two have to agree on a sample of `X`, which is sparse."""
     sample = X[:: max(1, X.shape[0] // _CHECKED_ROWS)].toarray()
-    model, builder = classifier.model, _Builder(sample.shape[1], classifier.n_classes)
+    model, builder = classifier.model, GraphBuilder(sample.shape[1], classifier.n_classes)
     x = INPUT
     if classifier.scaling is not None:
         x = builder.apply("Mul", builder.apply("Sub", x, classifier.scaling[0]), classifier.scaling[1])
@@ -58,7 +36,7 @@ def export_graph(classifier: Classifier, X: Any, n_jobs: int | None) -> Graph:
     else:
         known = _converted(builder, x, model, sample.shape[1])
     spread = np.eye(classifier.n_classes, dtype=np.float32)[classifier.present]
-    builder.graph.node.append(helper.make_node("Identity", [builder.apply("MatMul", known, spread)], [OUTPUT]))
+    builder.name(builder.apply("MatMul", known, spread), OUTPUT)
 
     try:
         graph = Graph(builder.model.SerializeToString(), n_jobs)
@@ -74,7 +52,7 @@ def export_graph(classifier: Classifier, X: Any, n_jobs: int | None) -> Graph:
     return graph
 
 
-def _trees(builder: _Builder, x: str, trees: list[Any]) -> str:
+def _trees(builder: GraphBuilder, x: str, trees: list[Any]) -> str:
     """skl2onnx also lists every zero of every leaf, which makes a forest of many classes several times larger."""
 
     def joined(values_of: Any) -> np.ndarray:
@@ -109,7 +87,7 @@ def _trees(builder: _Builder, x: str, trees: list[Any]) -> str:
     return result
 
 
-def _neighbours(builder: _Builder, x: str, model: Any, X: Any, y: np.ndarray) -> str:
+def _neighbours(builder: GraphBuilder, x: str, model: Any, X: Any, y: np.ndarray) -> str:
     """skl2onnx's version loops, and a model file may not."""
     stored = np.asarray(X.toarray() if hasattr(X, "toarray") else X, np.float32)
     products = builder.apply(
@@ -125,7 +103,7 @@ def _neighbours(builder: _Builder, x: str, model: Any, X: Any, y: np.ndarray) ->
     return builder.apply("ReduceMean", votes, axes=[1], keepdims=0)
 
 
-def _converted(builder: _Builder, x: str, model: Any, n_features: int) -> str:
+def _converted(builder: GraphBuilder, x: str, model: Any, n_features: int) -> str:
     library = type(model).__module__.partition(".")[0]
     if library in ("lightgbm", "xgboost"):
         import onnxmltools
@@ -134,7 +112,7 @@ def _converted(builder: _Builder, x: str, model: Any, n_features: int) -> str:
         inputs = [(x, FloatTensorType([None, n_features]))]
         options = {"zipmap": False} if library == "lightgbm" else {}
         converted = getattr(onnxmltools, f"convert_{library}")(
-            model, "detector", inputs, target_opset=_OPSETS[""], **options
+            model, "detector", inputs, target_opset=OPSETS[""], **options
         )
     else:
         import skl2onnx
@@ -143,12 +121,11 @@ def _converted(builder: _Builder, x: str, model: Any, n_features: int) -> str:
         inputs = [(x, FloatTensorType([None, n_features]))]
         settings = None if isinstance(model, LinearSVC) else {"zipmap": False}
         try:
-            converted = skl2onnx.convert_sklearn(model, "detector", inputs, target_opset=_OPSETS, options=settings)
+            converted = skl2onnx.convert_sklearn(model, "detector", inputs, target_opset=OPSETS, options=settings)
         except (RuntimeError, NotImplementedError, NameError) as error:
             raise MalsiftError(f"{type(model).__name__} cannot be saved as ONNX: {str(error)[:200]}") from error
     converted = onnx.compose.add_prefix(converted, "model_", rename_inputs=False)
-    builder.graph.node.extend(converted.graph.node)
-    builder.graph.initializer.extend(converted.graph.initializer)
+    builder.include(converted)
     result = converted.graph.output[1].name
     if hasattr(model, "predict_proba"):
         return result

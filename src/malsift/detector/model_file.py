@@ -1,10 +1,12 @@
-"""The model file: a zip of a JSON manifest, an ONNX graph and two arrays. docs/model-file.md describes it."""
+"""The model file: a zip of a JSON manifest, an ONNX graph and two arrays. docs/file-formats.md describes it."""
 
 import os
 import zipfile
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -40,6 +42,13 @@ class Manifest(msgspec.Struct, kw_only=True):
         if (self.benign is None) != (self.threshold is None) or (self.benign or 0) >= len(self.classes):
             raise ValueError("its classes, benign class and threshold do not fit together")
 
+    def card(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self.training) | {
+            "version": self.version,
+            "kinds": self.kinds,
+            "extractor": self.extractor,
+        }
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -65,6 +74,14 @@ def write_model(contents: Contents, path: str | os.PathLike[str]) -> None:
             archive.writestr(
                 zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED
             )  # undated, so equal models are equal files
+
+
+def is_model(path: Path) -> bool:
+    """A damaged model counts, by its name, so that its fault is what gets reported."""
+    with suppress(OSError, ValueError, NotImplementedError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if MAX_BYTES.keys() <= set(archive.namelist()):
+            return True
+    return path.suffix == ".malsift"
 
 
 def read_model(path: str | os.PathLike[str]) -> Contents:

@@ -122,19 +122,22 @@ class Tests:
             self._results.setdefault(name, []).append((*procedure.predict(fitted, split[1]), size))
         self._splits.append(split)
 
+    def predictions(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """The classes and the scores of the `tested` rows."""
+        predicted, scores, _ = zip(*self._results[name], strict=True)
+        return np.concatenate(predicted), np.concatenate(scores)
+
     def figures(self, name: str) -> Figures:
-        predicted, scores, sizes = zip(*self._results[name], strict=True)
         rows, dataset = self.rows.take(self.tested), self.dataset
         figures = measure(
             rows.y,
-            np.concatenate(predicted),
-            np.concatenate(scores),
+            *self.predictions(name),
             len(dataset.classes),
             dataset.benign,
             rows.vectors,
             rows.units,
         )
-        figures.n_features = round(np.mean(sizes))
+        figures.n_features = round(np.mean([size for *_, size in self._results[name]]))
         return figures
 
     def split(self, kind: str) -> Split:

@@ -1,7 +1,7 @@
 """`train`: read, split, select, fit, set the threshold, test, and refit on all rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from malsift.data.roles import Roles
 from malsift.data.sources import Source
 from malsift.data.splits import Rows
 from malsift.detector.detector import Detector
+from malsift.detector.evidence import Evidence
+from malsift.detector.field import check_prevalence, drift, outlook, roc_points
 from malsift.detector.figures import TrainingReport
 from malsift.detector.graph_export import export_graph
 from malsift.detector.model_file import Contents, Manifest
@@ -33,6 +35,7 @@ _BACKGROUND_ROWS = 100
 class TrainingResult:
     detector: Detector
     report: TrainingReport
+    evidence: Evidence = field(repr=False)
 
 
 def train(
@@ -52,6 +55,7 @@ def train(
     tune: bool | int = False,
     max_seconds: float | None = None,
     fpr: float = 0.01,
+    prevalence: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
     progress: Progress = silent,
@@ -75,10 +79,13 @@ def train(
     )
     settings = Settings(plan, fpr, seed, jobs, progress, tuning_evaluations(tune))
     progress("Reading", None)
-    return train_on(load_dataset(data, Roles(**roles), test, jobs), settings, folds)
+    return train_on(load_dataset(data, Roles(**roles), test, jobs), settings, folds, prevalence)
 
 
-def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> TrainingResult:
+def train_on(
+    dataset: Dataset, settings: Settings, folds: int | None = None, prevalence: float | None = None
+) -> TrainingResult:
+    check_prevalence(prevalence)
     rows = Rows.of(dataset.y, dataset.fingerprints, dataset.groups, dataset.times)
     kind, splits = outer_splits(dataset, rows, folds, settings.seed)
     tests = Tests(dataset, rows)
@@ -87,6 +94,7 @@ def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> 
         tests.add(trained, split)
         if trained.search.interrupted:
             break
+    evidence = Evidence(dataset, trained, split)
     if len(splits) > 1 and not trained.search.interrupted:
         trained = run_procedure(dataset, rows, np.arange(len(dataset.y)), settings)
 
@@ -97,6 +105,11 @@ def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> 
     if split_summary.overlap:
         share = split_summary.overlap / split_summary.test_rows
         remarks.append(f"{split_summary.overlap:,} test rows ({share:.1%}) equal a training row.")
+    test, tested, (predicted, scores) = (
+        tests.figures("selected"),
+        rows.take(tests.tested),
+        tests.predictions("selected"),
+    )
     report = TrainingReport(
         source=dataset.source,
         rows=len(dataset.y),
@@ -114,15 +127,24 @@ def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> 
         learner_params=dict(fitted.recipe.params),
         threshold=fitted.threshold.value if fitted.threshold else None,
         target_fpr=settings.fpr,
-        test=tests.figures("selected"),
+        test=test,
         baselines={name: tests.figures(name) for name in ("all_features", "ranking")},
+        roc=roc_points(tested.y, scores, dataset.benign),
+        drift=drift(
+            tested.y,
+            predicted,
+            None if dataset.times is None else dataset.times[tests.tested],
+            len(dataset.classes),
+            dataset.benign,
+        ),
+        outlook=outlook(test, prevalence),
         split=split_summary,
         search=trained.procedure.summarise(trained.search),
         seed=settings.seed,
         remarks=remarks,
     )
     settings.progress("Refitting on all rows", None)
-    return TrainingResult(_final_detector(dataset, trained, report), report)
+    return TrainingResult(_final_detector(dataset, trained, report), report, evidence)
 
 
 def _remarks(dataset: Dataset, trained: Trained, tests: Tests) -> list[str]:

@@ -48,7 +48,7 @@ def ranks_table(tests: RankTests) -> TextTable:
     return TextTable([["method", "mean rank", f"Wilcoxon p against {tests.control}", "Holm p"], *rows])
 
 
-def _friedman(tests: RankTests) -> str:
+def friedman_sentence(tests: RankTests) -> str:
     return (
         f"Ranks on {tests.metric} over {tests.n_blocks} {tests.blocks}: Friedman chi-square {tests.friedman:.2f}, "
         f"p = {tests.friedman_p:.4f}; Nemenyi's critical difference {tests.critical_difference:.2f}."
@@ -62,7 +62,7 @@ def study_text(study: Study) -> str:
     ]
     if study.tests:
         caveat = " Repeats share rows, so these tests speak of this data set alone." * (study.tests.blocks == "repeats")
-        parts += ["", paragraph(_friedman(study.tests) + caveat), ranks_table(study.tests).terminal()]
+        parts += ["", paragraph(friedman_sentence(study.tests) + caveat), ranks_table(study.tests).terminal()]
     return "\n".join(parts)
 
 
@@ -90,7 +90,13 @@ def _contest_text(contest: Contest) -> str:
     ]
     for suite in contest.suites:
         values = [optimisers_table(suite).terminal()] * (suite.name == "engineering")
-        parts += ["", f"{suite.name}:", *values, paragraph(_friedman(suite.tests)), ranks_table(suite.tests).terminal()]
+        parts += [
+            "",
+            f"{suite.name}:",
+            *values,
+            paragraph(friedman_sentence(suite.tests)),
+            ranks_table(suite.tests).terminal(),
+        ]
     return "\n".join(parts)
 
 
@@ -101,5 +107,5 @@ def reproduction_text(reproduction: Reproduction | Contest) -> str:
     for result in reproduction.experiments:
         parts += ["", f"{result.name.capitalize()}:", experiment_table(result).terminal()]
         if tests := result.studies["paper_split"].tests:
-            parts.append(paragraph(f"With the paper's split. {_friedman(tests)}", "  "))
+            parts.append(paragraph(f"With the paper's split. {friedman_sentence(tests)}", "  "))
     return "\n".join(parts)

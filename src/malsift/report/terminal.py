@@ -2,7 +2,9 @@
 
 import textwrap
 
-from malsift.detector.figures import EvaluationReport, Figures, SelectionReport, Split, TrainingReport, Verdict
+from malsift.detector.figures import EvaluationReport, Figures, SelectionReport, Split, TrainingReport
+from malsift.detector.model_file import Manifest
+from malsift.report.field_text import drift_sentence, drift_tables, outlook_sentence
 from malsift.report.tables import TextTable
 from malsift.runtime.text import printable
 
@@ -35,7 +37,7 @@ def _rate(figures: Figures, name: str) -> str:
     return f"{value:.{digits}%} ({100 * low:.{digits}f}-{100 * high:.{digits}f})"
 
 
-def _figures_table(entries: dict[str, Figures], has_benign: bool) -> str:
+def _figures_table(entries: dict[str, Figures], has_benign: bool) -> TextTable:
     rates = ({"recall": "recall", "false alarms": "fpr"} if has_benign else {}) | {"accuracy": "accuracy"}
 
     def row(title: str, figures: Figures) -> list[str]:
@@ -46,7 +48,7 @@ def _figures_table(entries: dict[str, Figures], has_benign: bool) -> str:
     distinct = {title: figures.distinct for title, figures in entries.items() if figures.distinct}
     if any(once.rows < entries[title].rows for title, once in distinct.items()):
         rows += [["counting repeats once:"] + [""] * (len(rows[0]) - 1), *map(row, distinct, distinct.values())]
-    return TextTable(rows).terminal()
+    return TextTable(rows)
 
 
 def _ignored(ignored: dict[str, str]) -> list[str]:
@@ -54,9 +56,28 @@ def _ignored(ignored: dict[str, str]) -> list[str]:
     return [paragraph(f"Left out: {listed}.")] if ignored else []
 
 
-def _tested_on(split: Split) -> str:
+def tested_on(split: Split) -> str:
     folds = f" in {split.folds} outer folds" if split.folds > 1 else ""
     return f"Tested on {split.test_rows:,} untouched rows{folds} ({_SPLITS[split.kind]}), with 95% intervals:"
+
+
+def detector_sentence(report: TrainingReport) -> str:
+    threshold = (
+        ""
+        if report.threshold is None
+        else f", threshold {report.threshold:.4f} for {100 * report.target_fpr:g}% false alarms"
+    )
+    return f"Detector: {report.learner} on {len(report.features):,} features{threshold}."
+
+
+def baselines_table(report: TrainingReport) -> TextTable:
+    everything, ranking = report.baselines["all_features"], report.baselines["ranking"]
+    entries = {
+        "this detector": report.test,
+        f"all {everything.n_features:,} features": everything,
+        f"top {ranking.n_features:,} of a ranking": ranking,
+    }
+    return _figures_table(entries, report.benign is not None)
 
 
 def training_text(report: TrainingReport) -> str:
@@ -64,17 +85,6 @@ def training_text(report: TrainingReport) -> str:
     classes = ", ".join(
         f"{name} ({'' if roles.get(name, '').startswith(name.lower() + ',') else roles.get(name, '')}{count:,})"
         for name, count in zip(report.classes, report.class_rows, strict=True)
-    )
-    baselines = report.baselines
-    entries = {
-        "this detector": report.test,
-        f"all {baselines['all_features'].n_features:,} features": baselines["all_features"],
-        f"top {baselines['ranking'].n_features:,} of a ranking": baselines["ranking"],
-    }
-    threshold = (
-        ""
-        if report.threshold is None
-        else f", threshold {report.threshold:.4f} for {100 * report.target_fpr:g}% false alarms"
     )
     return "\n".join(
         [
@@ -85,22 +95,39 @@ def training_text(report: TrainingReport) -> str:
             paragraph(f"Label {report.label}: {classes}."),
             *_ignored(report.ignored_columns),
             "",
-            f"Detector: {report.learner} on {len(report.features):,} features{threshold}.",
+            detector_sentence(report),
             paragraph(", ".join(report.features[:100]) + (", ..." if len(report.features) > 100 else ""), "  "),
             *([paragraph(f"Settings: {report.learner_params}")] if report.learner_params else []),
             "",
-            _tested_on(report.split),
-            _figures_table(entries, report.benign is not None),
+            tested_on(report.split),
+            baselines_table(report).terminal(),
+            *_in_the_field(report),
         ]
     )
 
 
-def evaluation_text(report: EvaluationReport) -> str:
+def card_text(manifest: Manifest) -> str:
+    scans = ", ".join([*manifest.kinds, "tables with its columns"])
+    return f"{training_text(manifest.training)}\n\n{paragraph(f'Model format {manifest.version}. It scans: {scans}.')}"
+
+
+def seen_sentence(report: EvaluationReport) -> str:
     seen = "" if report.seen_rows is None else f", of which the model has seen {report.seen_rows:,}"
-    is_mixed = report.test.rows < report.rows
-    entries = ({"unseen rows": report.test} if is_mixed else {}) | {"all rows": report.all_rows}
-    title = paragraph(f"{report.source}: {report.rows:,} rows{seen}. With 95% intervals:")
-    return f"{title}\n{_figures_table(entries, report.threshold is not None)}"
+    return f"{report.source}: {report.rows:,} rows{seen}. With 95% intervals:"
+
+
+def evaluation_table(report: EvaluationReport) -> TextTable:
+    entries = ({"unseen rows": report.test} if report.test.rows < report.rows else {}) | {"all rows": report.all_rows}
+    return _figures_table(entries, report.benign is not None)
+
+
+def evaluation_text(report: EvaluationReport) -> str:
+    return "\n".join([paragraph(seen_sentence(report)), evaluation_table(report).terminal(), *_in_the_field(report)])
+
+
+def _in_the_field(report: TrainingReport | EvaluationReport) -> list[str]:
+    lines = ["", paragraph(drift_sentence(report)), *(table.terminal() for table in drift_tables(report))]
+    return lines + ["", paragraph(outlook_sentence(report))] * (report.outlook is not None)
 
 
 def selection_text(report: SelectionReport) -> str:
@@ -116,10 +143,3 @@ def selection_remarks(report: SelectionReport) -> list[str]:
         else ""
     )
     return [chosen, *(" ".join(text.split()) for text in _ignored(report.ignored_columns)), *report.remarks]
-
-
-def verdict_line(verdict: Verdict, threshold: float | None) -> str:
-    if verdict.error is not None:
-        return printable(f"{verdict.id}: error: {verdict.error}")
-    against = "" if threshold is None else f", threshold {threshold:.4f}"
-    return printable(f"{verdict.id}: {verdict.verdict} (score {verdict.score:.4f}{against})")

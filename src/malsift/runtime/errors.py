@@ -11,6 +11,10 @@ class MalsiftError(ValueError):
     """Bad input or usage. The message names the cause and the remedy."""
 
 
+class NoLabel(MalsiftError):
+    """Nothing in the data looks like a label."""
+
+
 def listing(values: Collection[object], most: int = 8) -> str:
     """The first few values, quoted so that control characters in them stay visible text."""
     shown: Iterable[str] = (repr(str(value)[:80]) for value in islice(values, most))

@@ -47,5 +47,11 @@ def check_output(path: Path, inputs: Iterable[object] = ()) -> None:
     if not os.access(folder, os.W_OK):
         raise MalsiftError(f"cannot write {path}: its folder is read-only")
     for source in inputs:
-        if isinstance(source, str | Path) and path.exists() and Path(source).exists() and path.samefile(source):
-            raise MalsiftError(f"{path} is also an input and would be overwritten; choose another output name")
+        if isinstance(source, str | Path) and _is_same(path, Path(source)):
+            raise MalsiftError(
+                f"{path} is also an input or another output, and would be overwritten; choose another name"
+            )
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()

@@ -1,0 +1,63 @@
+"""An audit as findings in plain words."""
+
+from malsift.data.audit import Audit
+from malsift.report.tables import TextTable
+from malsift.report.terminal import paragraph
+from malsift.runtime.errors import listing
+
+
+def findings(audit: Audit) -> list[str]:
+    found = []
+    if repeats := audit.rows - audit.distinct_rows:
+        found.append(
+            f"{repeats:,} rows ({repeats / audit.rows:.1%}) repeat another, and one stands "
+            f"{audit.largest_repeat:,} times. A random split would test on rows that it trained on."
+        )
+    if audit.conflicting_rows:
+        found.append(
+            f"{audit.conflicting_rows:,} rows equal a row of another class, so no detector can get under "
+            f"{audit.error_floor:.2%} error on this data."
+        )
+    if audit.giveaways:
+        best = max(audit.giveaways.values())
+        found.append(
+            f"These nearly give the label alone (up to {best:.1%} balanced accuracy): {listing(audit.giveaways)}."
+        )
+    if audit.missing_cells:
+        telling = f" Whether they are missing tells the class in {listing(audit.missing_giveaways)}." * bool(
+            audit.missing_giveaways
+        )
+        found.append(f"{audit.missing_cells:,} cells are missing.{telling}")
+    found += [f"{name!r} is left out: {reason}." for name, reason in audit.ignored_columns.items()]
+    if audit.constant_columns:
+        found.append(f"Constant columns ({len(audit.constant_columns):,}): {listing(audit.constant_columns)}.")
+    if groups := audit.duplicate_columns:
+        shown = "; ".join(listing(group, 3) for group in groups[:4]) + "; and more" * (len(groups) > 4)
+        found.append(f"Sets of equal columns ({len(groups):,}): {shown}.")
+    return found or ["No repeats, leaks, ids or idle columns were found."]
+
+
+def balance_table(audit: Audit) -> TextTable:
+    if audit.periods:
+        return TextTable(
+            [["period", *audit.classes], *([title, *(f"{n:,}" for n in rows)] for title, rows in audit.periods.items())]
+        )
+    rows = (
+        [name, f"{count:,}", f"{count / audit.rows:.1%}"]
+        for name, count in zip(audit.classes, audit.class_rows, strict=True)
+    )
+    return TextTable([["class", "rows", "share"], *rows])
+
+
+def audit_text(audit: Audit) -> str:
+    label = (
+        ""
+        if audit.label is None
+        else f" The label is {audit.label}"
+        + (f", with {audit.positive!r} as the malicious class." if audit.positive else ".")
+    )
+    head = paragraph(
+        f"{audit.source}: {audit.rows:,} rows ({audit.distinct_rows:,} distinct), {audit.columns:,} columns.{label}"
+    )
+    bullets = ("- " + paragraph(finding, "  ")[2:] for finding in findings(audit))
+    return "\n".join([head, "", balance_table(audit).terminal(), "", *bullets])

@@ -1,0 +1,51 @@
+"""Any result as Matplotlib figures or as an HTML page."""
+
+import os
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from malsift.detector.evidence import importances
+from malsift.detector.figures import EvaluationReport
+from malsift.detector.training import TrainingResult
+from malsift.report import detector_pages, study_pages
+from malsift.report.detector_plots import confusion, detector_plots, importance
+from malsift.report.study_plots import study_plots
+from malsift.runtime.errors import MalsiftError
+from malsift.runtime.files import atomic_write
+from malsift.study.optimisers import Contest
+from malsift.study.reproduction import Reproduction
+from malsift.study.summary import Study
+
+_PAGES: dict[type, Any] = {
+    TrainingResult: detector_pages.training_page,
+    EvaluationReport: detector_pages.evaluation_page,
+    Study: study_pages.study_page,
+    Reproduction: study_pages.reproduction_page,
+    Contest: study_pages.contest_page,
+}
+
+
+def write_report(
+    result: Any, path: str | os.PathLike[str], command: str = "Repeat the Python call that gave this result."
+) -> None:
+    """For what `train`, `evaluate`, `compare` or `reproduce` returned."""
+    if type(result) not in _PAGES:
+        raise MalsiftError(
+            f"a report is made of what train, evaluate, compare or reproduce returns, not {type(result).__name__}"
+        )
+    html = _PAGES[type(result)](result).html(command)
+    with atomic_write(path) as stream:
+        stream.write(html.encode())
+
+
+def plots(result: TrainingResult | EvaluationReport | Study) -> dict[str, Figure]:
+    if isinstance(result, Study):
+        return study_plots(result)
+    if isinstance(result, EvaluationReport):
+        return detector_plots(result) | {"confusion": confusion(result.test, result.classes)}
+    report, weights = result.report, importances(result.detector)
+    return detector_plots(result) | {
+        "confusion": confusion(report.test, report.classes),
+        "importance": importance(report.features, weights),
+    }

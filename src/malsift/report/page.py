@@ -1,0 +1,38 @@
+"""One self-contained HTML page. It has no script, and every value is escaped by the template."""
+
+import base64
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from importlib.resources import files
+
+import jinja2
+from matplotlib.figure import Figure
+
+from malsift.report.plotting import image
+from malsift.report.tables import TextTable
+from malsift.runtime.text import printable
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    bullets: Sequence[str] = ()
+    tables: Sequence[TextTable] = ()
+    plots: Mapping[str, Figure] = field(default_factory=dict)  # by caption
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    conclusion: str
+    sections: list[Section]
+
+    def html(self, command: str) -> str:
+        environment = jinja2.Environment(
+            autoescape=True, trim_blocks=True, finalize=lambda value: printable(str(value))
+        )
+        environment.filters["svg"] = lambda figure: base64.b64encode(image(figure, "svg")).decode()
+        template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+        return template.render(**vars(self), command=command, version=version("malsift"))
