@@ -68,18 +68,27 @@ def main(peer_python):
 
     SubsetScorer.map = timed_map
     SubsetSelector("random", max_evaluations=2, cv=cv).fit(X, y)  # compiles
-    for peer, method in (("mafese", "aoafs"), ("sklearn-genetic-opt", "ga")):
+    plain_aoa = {"kmeans": False, "opposition": False}  # what mafese runs
+    for peer, method, variants in (("mafese", "aoafs", [{}, plain_aoa]), ("sklearn-genetic-opt", "ga", [{}])):
         theirs = json.loads(
             subprocess.run(
                 [peer_python, __file__, "--peer", peer], capture_output=True, check=True
             ).stdout.splitlines()[-1]
         )
-        scoring.clear()
-        seconds = timed(SubsetSelector(method, max_evaluations=theirs["evaluations"], cv=cv, n_jobs=2).fit, X, y)[0]
-        columns = float(sum(count for _, count in scoring) / theirs["evaluations"])
-        show(
-            peer=peer, theirs=theirs, method=method, seconds=seconds, columns=columns, ratio=theirs["seconds"] / seconds
-        )
+        for options in variants:
+            scoring.clear()
+            selector = SubsetSelector(method, max_evaluations=theirs["evaluations"], options=options, cv=cv, n_jobs=2)
+            seconds = timed(selector.fit, X, y)[0]
+            columns = float(sum(count for _, count in scoring) / theirs["evaluations"])
+            show(
+                peer=peer,
+                theirs=theirs,
+                method=method,
+                options=options,
+                seconds=seconds,
+                columns=columns,
+                ratio=theirs["seconds"] / seconds,
+            )
 
     for method in [name for name in METHODS if name not in ("auto", "ranking")]:
         scoring.clear()
