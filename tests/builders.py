@@ -7,6 +7,8 @@ import zipfile
 from importlib.metadata import distribution
 from pathlib import Path
 
+from PIL import Image
+
 SEND = "android/telephony/SmsManager", "sendTextMessage"
 
 
@@ -105,3 +107,9 @@ def report(apis, keys=(), **more):
     return json.dumps(
         {"behavior": {"apistats": {"1": apis}, "summary": {"regkey_written": list(keys)}}, **more}
     ).encode()
+
+
+def png(pixels):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG")
+    return buffer.getvalue()

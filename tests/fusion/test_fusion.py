@@ -22,9 +22,9 @@ def test_golden_outputs():
 
 def test_label_rules_start_as_the_lookup_table_and_fall_back_to_the_vote():
     seen, unseen = np.eye(4)[[[0, 0, 0, 1], [1, 1, 1, 1], [2, 2, 2, 1]]], np.eye(4)[[[3, 0], [2, 2], [3, 3]]]
-    rules = LabelRules(seen, np.array([2, 2, 0, 1]), 0, np.random.default_rng(0))
-    assert rules.decide(rules.fire(seen), rules.starts).tolist() == [[2, 2, 2, 1]]
-    assert rules.decide(rules.fire(unseen), rules.starts).tolist() == [[3, 3]]  # a majority; then the best member
+    rules, starts = LabelRules.learn(seen, np.array([2, 2, 0, 1]), 0, 0)
+    assert rules.decide(rules.fire(seen), starts).tolist() == [[2, 2, 2, 1]]
+    assert rules.decide(rules.fire(unseen), starts).tolist() == [[3, 3]]  # a majority; then the best member
 
 
 class Column(ClassifierMixin, BaseEstimator):

@@ -25,7 +25,7 @@ VARIANTS = {name: (name, {}) for name in METHODS} | {
     "owl, reversed": ("owl", {"reverse": True}),
     "pso-ce, plain": ("pso-ce", {"cross_entropy": False}),
 }
-SWARMS = [name for name in VARIANTS if name not in ("auto", "ranking")]
+SWARMS = [name for name in VARIANTS if name not in ("auto", "ranking", "nca")]
 X, y = planted(400, 24)
 SPLIT = [(np.arange(280), np.arange(280, 400))]
 
@@ -81,7 +81,7 @@ def test_tiny_spaces_end_at_the_optimum(name, width):
     assert np.array_equal(on_planted_cost(name, target, 0, budget=30).best, target)
 
 
-# Faithful readings that do no better than random search here; docs/papers.md says why.
+# Faithful readings that do no better than random search here; docs/papers.md lists them.
 NO_BETTER = {("owl-continuous", "dense"), ("cs", "sparse"), ("cs", "dense"), ("aoafs, bare", "dense")}
 
 

@@ -11,9 +11,9 @@ from malsift.data.roles import Roles
 from malsift.report.plotting import image
 from malsift.report.study_plots import study_plots
 from malsift.report.tables import TextTable
-from malsift.study.cells import Repeat
+from malsift.study.cells import Outcome, Repeat
 from malsift.study.papers.pso_adaptive_ga import balanced_draw
-from malsift.study.runner import read_cell
+from malsift.study.store import read_cell
 
 from helpers import FIXTURES, as_columns, planted, write_csv
 
@@ -81,7 +81,7 @@ def test_finished_cells_survive_an_interruption_and_serve_only_their_own_setting
 
 
 def test_a_version_1_cell_opens():
-    outcome = read_cell(FIXTURES / "cell-v1.json")
+    outcome = read_cell(FIXTURES / "cell-v1.json", Outcome)
     assert (outcome.features, outcome.metrics["accuracy"], outcome.history) == (["f0", "f1"], 0.95, [(10, 0.08)])
 
 

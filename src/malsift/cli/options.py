@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-METHODS_HELP = "auto, aoafs, owl, owl-continuous, abc, pso-ce, ga, pso, aco, sa, hs, fa, ba, cs, random or ranking."
+METHODS_HELP = "auto, aoafs, owl, owl-continuous, abc, pso-ce, ga, pso, aco, sa, hs, fa, ba, cs, random, ranking, nca."
 Data = Annotated[list[str], Argument(metavar="DATA...", help="Tables, folders of samples, data-set names, or demo.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model file that train wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -40,7 +40,9 @@ class SearchOptions:
     max_features: Annotated[int | None, Option(metavar="K", min=1, help="At most this many features.")] = None
     min_features: Annotated[int, Option(metavar="K", min=1, help="At least this many features.")] = 1
     method: Annotated[str, Option(metavar="NAME", help=METHODS_HELP)] = "auto"
-    learner: Annotated[str, Option(metavar="NAME", help="auto, forest, lightgbm, tree, logistic and others.")] = "auto"
+    learner: Annotated[str, Option(metavar="NAME", help="auto, forest, lightgbm, logistic, fusion and others.")] = (
+        "auto"
+    )
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="Score this many subsets at most.")] = None
     objective: Annotated[str | None, Option(metavar="NAME", help="What the search minimises.")] = None
     start: Annotated[str, Option(metavar="NAME", help="Where a swarm starts: random or ranking.")] = "random"

@@ -9,13 +9,14 @@ from malsift.cli.page import PageOption
 
 @with_option_groups
 def reproduce(
-    paper: Annotated[str, Argument(metavar="PAPER", help="aoafs, owl, abc, pso-aga or icgo.")],
+    paper: Annotated[str, Argument(metavar="PAPER", help="aoafs, owl, abc, pso-aga, type3 or icgo.")],
     folders: StudyFolders,
     roles: RoleOptions,
     page: PageOption,
     data: Annotated[list[str] | None, Argument(metavar="[DATA...]", help="By default, the paper's data sets.")] = None,
     full: Annotated[bool, Option("--full", help="The paper's budget and learner, not the quick profile.")] = False,
     experiment: Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. Repeatable.")] = None,
+    option: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A setting of type3. Repeatable.")] = None,
     learner: Annotated[str | None, Option(metavar="NAME", help="Search with this learner instead.")] = None,
     evaluations: Annotated[int | None, Option(metavar="N", min=1, help="Each search's budget.")] = None,
     repeats: Annotated[int | None, Option("--repeats", "--seeds", metavar="N", min=1, help="Splits and seeds.")] = None,
@@ -30,6 +31,7 @@ def reproduce(
         from malsift.report.json_output import to_json
         from malsift.report.study_files import write_reproduction
         from malsift.report.study_tables import reproduction_text
+        from malsift.search.options import parse_options
         from malsift.study import reproduction
 
         result = reproduction.reproduce(
@@ -37,6 +39,7 @@ def reproduce(
             data or None,
             full=full,
             experiments=experiment or (),
+            options=parse_options(option or []),
             learner=learner,
             evaluations=evaluations,
             repeats=repeats,

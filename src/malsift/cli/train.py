@@ -40,8 +40,16 @@ def train(
         from malsift.report.json_output import to_json
         from malsift.report.terminal import training_text
 
-        settings = Settings(search.plan(), fpr, seed, jobs, progress, tuning_evaluations(tune_evaluations or tune))
-        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds, prevalence)
+        settings = Settings(
+            search.plan(),
+            fpr,
+            seed,
+            jobs,
+            progress,
+            tuning_evaluations(tune_evaluations or tune),
+            prevalence=prevalence,
+        )
+        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds)
         result.detector.save(output)
     print(to_json(result.report) if json else training_text(result.report))
     remark([*result.report.remarks, f"Saved {output} ({output.stat().st_size / 1000:,.0f} kB)."])

@@ -64,9 +64,7 @@ DATASETS = {
         "Yazi, Catak and Gul",
         "https://github.com/ocatak/malware_api_class",
     ),
-    "dacn": NamedDataset(
-        "3,749 behaviour images, 11 families; malsift reads no images", "Zou et al.", "https://github.com/To2rk/DACN"
-    ),
+    "dacn": NamedDataset("3,749 behaviour images, 11 families", "Zou et al.", "https://github.com/To2rk/DACN"),
 }
 
 

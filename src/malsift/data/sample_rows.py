@@ -12,7 +12,9 @@ USABLE = ("ok", "partial")
 
 def usable_labels(table: Table, y: np.ndarray, classes: list[str]) -> tuple[np.ndarray, list[str]]:
     """`y` with -1 for samples that failed, are empty or are copies; and remarks that count them by class."""
-    statuses, hashes, errors = (table.texts(name) for name in ("status", "sha256", "error"))
+    statuses, hashes, errors, kinds = (table.texts(name) for name in ("status", "sha256", "error", "kind"))
+    # Different samples often give the same image, so equal images are repeated rows and not copies.
+    hashes = [None if kind == "image" else sha256 for sha256, kind in zip(hashes, kinds, strict=True)]
     labels_of: dict[str, set[int]] = {}
     for sha256, label in zip(hashes, y.tolist(), strict=True):
         if sha256 and label >= 0:

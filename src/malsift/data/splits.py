@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from malsift.data.dataset import Dataset
 from malsift.data.fingerprints import hash_rows
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, validation rows
@@ -34,6 +35,13 @@ class Rows:
         if vectors.max() + 1 < FEWEST_DISTINCT_ROWS:
             vectors = np.arange(len(y))
         return cls(y, vectors, vectors if groups is None else _link(vectors, _split_whole_classes(groups, y)), times)
+
+    @classmethod
+    def of_dataset(cls, dataset: Dataset, keep_repeats_together: bool = True) -> "Rows":
+        """Otherwise for a plain stratified split of rows, as in the papers."""
+        if keep_repeats_together:
+            return cls.of(dataset.y, dataset.fingerprints, dataset.groups, dataset.times)
+        return cls.of(dataset.y, np.arange(len(dataset.y)))
 
     @classmethod
     def of_matrix(

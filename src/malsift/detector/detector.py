@@ -12,6 +12,7 @@ from malsift.data.sources import Source, resolve
 from malsift.detector.decision import DECIMALS, decide, scores_of
 from malsift.detector.explanation import Explainer
 from malsift.detector.figures import EvaluationReport, Reason, Verdict
+from malsift.detector.fused_graph import FusedGraph
 from malsift.detector.graph import Graph
 from malsift.detector.model_file import Contents, read_model, write_model
 from malsift.detector.scan_input import Rows, read_rows
@@ -42,6 +43,7 @@ class Detector:
         """Writes one ONNX graph with the preprocessing and the threshold, and its feature list beside it."""
         from malsift.detector.standalone import write_standalone
 
+        self._check_tabular("exported")
         write_standalone(self.contents, self._verdict_names, path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -58,6 +60,8 @@ class Detector:
         self, inputs: Source | Sequence[Source], keep_going: bool = False, explain: int = 0
     ) -> Iterator[list[Verdict]]:
         """`scan` in bounded memory. With `keep_going`, an unusable input gives one `error` verdict instead."""
+        if explain > 0:
+            self._check_tabular("explained")
         for source in resolve(inputs, self.n_jobs, labelled=False):
             try:
                 for rows in read_rows(source, self.manifest):
@@ -82,6 +86,10 @@ class Detector:
         from malsift.detector.evaluation import evaluate
 
         return evaluate(self.contents, self.graph, data, self.n_jobs, prevalence, **roles)
+
+    def _check_tabular(self, done: str) -> None:
+        if self.manifest.fusion:
+            raise MalsiftError(f"a fusion model cannot be {done}; train one with another --learner for that")
 
     @cached_property
     def _verdict_names(self) -> list[str]:
@@ -112,6 +120,10 @@ class Detector:
         scores = scores_of(probabilities, benign)
         verdicts = list(map(Verdict, rows.ids, decided.tolist(), scores.tolist()))
         unscored = dict.fromkeys(np.flatnonzero(np.isnan(scores)).tolist(), "its values are beyond the model's range")
+        if self.manifest.fusion:
+            unscored |= dict.fromkeys(
+                np.flatnonzero(~rows.X.any(axis=1)).tolist(), "it shows no behaviour that the model knows"
+            )
         doubts = {row: doubt for row, doubt in rows.doubts.items() if not verdicts[row].is_malware}
         for row, fault in (unscored | doubts | rows.faults).items():
             verdicts[row] = Verdict(rows.ids[row], "error", None, fault)
@@ -126,7 +138,8 @@ def load(path: str | os.PathLike[str], n_jobs: int | None = None) -> Detector:
     """Opens a model file. Nothing in it is run as code, and no other file is read."""
     try:
         contents = read_model(path)
-        graph = Graph(contents.graph, n_jobs)
+        fusion = contents.manifest.fusion
+        graph = FusedGraph(contents.graph, fusion, n_jobs) if fusion else Graph(contents.graph, n_jobs)
         probe = graph.probabilities(np.zeros((1, len(contents.manifest.features)), np.float32))
         if probe.shape != (1, len(contents.manifest.classes)):
             raise MalsiftError("its graph does not give one probability for each class")

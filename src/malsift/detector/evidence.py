@@ -19,12 +19,8 @@ _WIDEST, _SIZES, _ROWS = 256, 10, 24
 @dataclass(frozen=True)
 class Evidence:
     dataset: Dataset
-    tested: Trained  # on the last split
+    tested: Trained | None  # on the last split; None where there was no search
     split: Fold
-
-    @property
-    def history(self) -> list[tuple[int, float]]:
-        return self.tested.search.history
 
     def audit(self) -> Audit:
         return audit(self.dataset)
@@ -34,6 +30,7 @@ class Evidence:
 
         The chosen features come first, and within and behind them the order is the ranking's.
         """
+        assert self.tested
         search, procedure, (train, test) = self.tested.search, self.tested.procedure, self.split
         ranking, chosen = search.space.ranking, int(search.best.sum())
         order = ranking[np.argsort(~search.best[ranking], kind="stable")][: max(_WIDEST, chosen)]

@@ -9,12 +9,15 @@ from malsift.runtime.workers import worker_count
 
 INPUT, OUTPUT = "features", "probabilities"
 
-# What `graph_export` writes. None of these reads a file, loops or holds another graph.
+# What malsift writes. None of these reads a file, loops or holds another graph.
 OPERATORS = {
     "": {
         *("Add", "Sub", "Mul", "Div", "Neg", "Pow", "Abs", "Exp", "Log", "Sum", "MatMul", "Less", "Greater"),
         *("Sigmoid", "Softmax", "Relu", "Tanh", "ReduceSum", "ReduceMean", "ReduceLogSumExp", "ArgMax", "TopK"),
         *("Cast", "Concat", "Gather", "Identity", "Reshape", "Slice"),
+        # For the image ensemble:
+        *("Conv", "BatchNormalization", "MaxPool", "Gemm", "Sqrt", "Round", "Sign", "Clip", "Pad", "Shape"),
+        *("Transpose", "Squeeze", "Unsqueeze"),
     },
     "ai.onnx.ml": {
         *("TreeEnsembleClassifier", "TreeEnsembleRegressor", "LinearClassifier", "SVMClassifier"),

@@ -13,6 +13,7 @@ import numpy as np
 
 from malsift.data.features import Feature
 from malsift.detector.figures import TrainingReport
+from malsift.detector.fused_graph import Fusion
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.files import atomic_write
 
@@ -37,10 +38,13 @@ class Manifest(msgspec.Struct, kw_only=True):
     headerless_width: int | None  # where the training table had no header, its number of columns
     extractor: int | None = None  # the version that its features of samples come from
     training: TrainingReport
+    fusion: Fusion | None = None  # where the graph holds the image ensemble's members
 
     def __post_init__(self) -> None:
         if (self.benign is None) != (self.threshold is None) or (self.benign or 0) >= len(self.classes):
             raise ValueError("its classes, benign class and threshold do not fit together")
+        if self.fusion and sum(self.fusion.imaging.sizes) != len(self.features):
+            raise ValueError("its features and its images do not fit together")
 
     def card(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self.training) | {

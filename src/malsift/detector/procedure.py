@@ -11,9 +11,11 @@ from malsift.data.preparation import Prepared, prepare
 from malsift.data.splits import Fold, Rows
 from malsift.detector.classifier import Classifier, Recipe
 from malsift.detector.decision import decide, scores_of
+from malsift.detector.field import check_prevalence
 from malsift.detector.figures import Front, FrontPoint, SearchSummary
 from malsift.detector.threshold import Threshold, choose_threshold
 from malsift.detector.tuning import tune
+from malsift.fusion.plan import FusionPlan
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.progress import Progress, silent
 from malsift.runtime.seeds import as_seed
@@ -36,11 +38,20 @@ class Settings:
     tune: int = 0  # evaluations
     impute_by_model: bool = False
     by_accuracy: bool = False  # choose and tune learners for accuracy, as studies do, not for recall at `fpr`
+    prevalence: float | None = None
 
     def __post_init__(self) -> None:
         if not 0 < self.fpr < 1:
             raise MalsiftError(f"--fpr is a fraction between 0 and 1, such as 0.01 for 1%; got {self.fpr}")
         as_seed(self.seed)
+        check_prevalence(self.prevalence)
+        if self.plan.is_fusion:
+            FusionPlan.of(self.plan.options)
+            if self.tune or self.plan != SearchPlan(learner="fusion", options=self.plan.options):
+                raise MalsiftError(
+                    "the fusion learner searches for no subset, and takes its settings from --option alone"
+                )
+            return
         learner = make_learner(self.plan.search_learner, False, 0)  # a missing extra fails now, not after the search
         if self.tune:
             space_for(learner)

@@ -104,6 +104,10 @@ class Tests:
     def tested(self) -> np.ndarray:
         return np.concatenate([test for _, test in self._splits])
 
+    @property
+    def baselines(self) -> list[str]:
+        return [name for name in self._results if name != "selected"]
+
     def add(self, trained: Trained, split: Fold) -> None:
         procedure, chosen = trained.procedure, trained.fitted
         procedure.settings.progress("Testing beside the baselines", None)
@@ -112,6 +116,7 @@ class Tests:
             "all_features": np.arange(procedure.X.shape[1]),
             "ranking": np.sort(trained.search.space.ranking[: len(chosen.columns)]),
         }
+        results = {}
         for name, used in columns.items():
             recipe, size = chosen.recipe, len(used)
             if size > _WIDEST and size * len(procedure.rows.y) > _MOST_CELLS:
@@ -119,7 +124,13 @@ class Tests:
                 # It cannot split on a column with fewer rows than its smallest leaf, but would spend minutes on them.
                 used = used[np.bincount(procedure.X.indices, minlength=procedure.X.shape[1])[used] >= 20]
             fitted = chosen if np.array_equal(used, chosen.columns) else procedure.fit(used, recipe)
-            self._results.setdefault(name, []).append((*procedure.predict(fitted, split[1]), size))
+            results[name] = *procedure.predict(fitted, split[1]), size
+        self.record(split, results)
+
+    def record(self, split: Fold, results: dict[str, tuple[np.ndarray, np.ndarray, int]]) -> None:
+        """Each model's classes, scores and number of features. The detector's are under "selected"."""
+        for name, result in results.items():
+            self._results.setdefault(name, []).append(result)
         self._splits.append(split)
 
     def predictions(self, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import stat
 import zlib
 from pathlib import Path
 
+from malsift.extract.image import extract_image
 from malsift.extract.sample import MAX_EXPANDED_BYTES, MAX_FEATURES, MAX_FILE_BYTES, MAX_NAME_LENGTH, Sample, Unreadable
 
 DREBIN_LINE = re.compile(rb"\s*[a-z_]+::[^\n,;\t]*(;->[^\n,;\t]*)?(\n[a-z_]+::|\s*\Z)")
@@ -17,6 +18,8 @@ def kind_of(head: bytes) -> str:
         return "pe"
     if head.startswith((b"PK\x03\x04", b"dex\n")):  # the Janus attack puts a DEX file before the zip
         return "apk"
+    if head.startswith((b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff")):
+        return "image"
     if head.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
         return "report"
     return "drebin" if DREBIN_LINE.match(head) else "unknown"
@@ -64,6 +67,8 @@ def _extract(data: bytes, sample: Sample) -> None:
         from malsift.extract.sandbox import extract_report
 
         extract_report(data, sample)
+    elif sample.kind == "image":
+        extract_image(data, sample)
     elif sample.kind == "drebin":
         sample.features = dict.fromkeys(filter(None, map(str.strip, data.decode(errors="replace").split("\n"))), 1)
     elif data:

@@ -27,7 +27,7 @@ class _Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._served = 0
 
-    def parse(self, path: str) -> Sample:
+    def parse(self, request: bytes) -> Sample:
         if self._process is None or self._served >= _SAMPLES_PER_PROCESS:
             self._restart()
         process, timed_out = self._process, threading.Event()
@@ -41,7 +41,7 @@ class _Worker:
         timer.daemon, self._served = True, self._served + 1
         timer.start()
         try:
-            send(process.stdin, os.fsencode(path))
+            send(process.stdin, request)
             return msgspec.msgpack.decode(receive(process.stdout), type=Sample)
         except (OSError, msgspec.DecodeError):
             self.close()
@@ -71,17 +71,18 @@ class _Worker:
         self._process = None
 
 
-def parse_files(paths: Iterable[str], n_jobs: int | None) -> Iterator[Sample]:
-    """One sample for each path, in order, with the path as its id."""
+def parse_files(paths: Iterable[str | tuple[str, bytes]], n_jobs: int | None) -> Iterator[Sample]:
+    """One sample for each path, or name with its content, in order. The path or name is its id."""
     workers = [_Worker() for _ in range(worker_count(n_jobs))]
     idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
     for worker in workers:
         idle.put(worker)
 
-    def parse(path: str) -> Sample:
+    def parse(file: str | tuple[str, bytes]) -> Sample:
+        path, request = (file, os.fsencode(file)) if isinstance(file, str) else (file[0], b"\0" + file[1])
         worker = idle.get()
         try:
-            sample = worker.parse(path)
+            sample = worker.parse(request)
         finally:
             idle.put(worker)
         sample.id = os.fsencode(path).decode(errors="backslashreplace")

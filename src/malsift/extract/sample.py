@@ -20,7 +20,7 @@ class Unreadable(Exception):
 class Sample(msgspec.Struct):
     id: str = ""
     sha256: str | None = None
-    kind: str = "unknown"  # apk, pe, report, drebin or calls
+    kind: str = "unknown"  # apk, pe, report, image, drebin or calls
     status: str = "ok"  # or partial, empty, error
     error: str | None = None
     target: str | None = None  # the SHA-256 of the file that a report is about

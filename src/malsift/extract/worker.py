@@ -1,4 +1,7 @@
-"""A worker process: paths come in on standard input and samples go out, as MessagePack behind its length."""
+"""A worker process: paths, or contents behind a zero byte, come in and samples go out.
+
+Each message on standard input and output follows its length, and a sample is MessagePack.
+"""
 
 import contextlib
 import os
@@ -9,7 +12,7 @@ from typing import IO
 
 import msgspec
 
-from malsift.extract.parse import parse_file
+from malsift.extract.parse import parse, parse_file
 from malsift.extract.sample import MAX_MEMORY_BYTES, Sample
 
 
@@ -33,9 +36,9 @@ def main() -> None:
                 resource.setrlimit(limit, (value, value))
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must not get into a reply
-    while path := receive(sys.stdin.buffer):
+    while request := receive(sys.stdin.buffer):
         try:
-            reply = msgspec.msgpack.encode(parse_file(Path(os.fsdecode(path))))
+            reply = msgspec.msgpack.encode(parse_file(Path(os.fsdecode(request))) if request[0] else parse(request[1:]))
         except Exception as error:
             reply = msgspec.msgpack.encode(Sample(status="error", error=f"the parser failed: {error!r:.200}"))
         send(replies, reply)

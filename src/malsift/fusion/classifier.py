@@ -9,16 +9,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from malsift.data.splits import Rows
-from malsift.fusion.rules import LabelRules, ProbabilityRules
-from malsift.runtime.errors import MalsiftError, choose
+from malsift.fusion.tuning import Tuning
+from malsift.runtime.errors import MalsiftError
 from malsift.runtime.seeds import as_seed
 from malsift.runtime.workers import parallel_map
 from malsift.scoring.learners import class_probabilities
 from malsift.scoring.scorer import as_folds
-from malsift.search.minimize import minimize
-
-_RULES: dict[str, Any] = {"probabilities": ProbabilityRules, "labels": LabelRules}
-_F1_SHARE = {"both": 0.5, "f1": 1.0, "accuracy": 0.0}
 
 
 class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
@@ -32,11 +28,11 @@ class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
         estimators: list[Any],
         random_state: Any = 0,
         *,
-        inputs: str = "probabilities",
-        spread: float = 0.0,
-        objective: str = "both",
+        inputs: str = Tuning.inputs,
+        spread: float = Tuning.spread,
+        objective: str = Tuning.objective,
         cv: Any = 5,
-        max_evaluations: int = 6000,
+        max_evaluations: int = Tuning.evaluations,
         n_jobs: int | None = None,
     ) -> None:
         self.estimators = estimators
@@ -49,7 +45,7 @@ class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> "FuzzyFusionClassifier":
-        rules, f1_share = choose("kind of inputs", self.inputs, _RULES), choose("objective", self.objective, _F1_SHARE)
+        tuning = Tuning(self.inputs, self.spread, self.objective, self.max_evaluations)
         if not self._members():
             raise MalsiftError("estimators must hold at least one classifier")
         cells, y = validate_data(self, X, y, accept_sparse="csr", dtype=None, ensure_all_finite=False)
@@ -72,18 +68,7 @@ class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
             lambda fold: self._predictions(fitted(fold[0]), _safe_indexing(X, fold[1])), folds, self.n_jobs
         )
         predictions, truth = np.concatenate(by_fold, axis=1), codes[np.concatenate([valid for _, valid in folds])]
-        self.rules_ = rules(predictions, truth, self.spread, np.random.default_rng(seed))
-        fired, starts = self.rules_.fire(predictions), self.rules_.starts
-        self.consequents_ = minimize(
-            lambda consequents: _costs(self.rules_.decide(fired, consequents), truth, len(self.classes_), f1_share),
-            [self.rules_.bounds] * starts.shape[1],
-            "icgo",
-            self.max_evaluations,
-            seed,
-            vectorized=True,
-            x0=starts,
-            options={"agents": 30},
-        ).x
+        self.system_ = tuning.fit(predictions, truth, seed)
         self.estimators_ = fitted(everything)
         return self
 
@@ -92,7 +77,7 @@ class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         cells = validate_data(self, X, reset=False, accept_sparse="csr", dtype=None, ensure_all_finite=False)
         predictions = self._predictions(self.estimators_, X if hasattr(X, "columns") else cells)
-        return self.rules_.scores(self.rules_.fire(predictions), self.consequents_)
+        return self.system_.scores(predictions)
 
     def predict(self, X: Any) -> np.ndarray:
         winners = self.predict_proba(X).argmax(axis=1)
@@ -117,12 +102,3 @@ class FuzzyFusionClassifier(ClassifierMixin, BaseEstimator):
             all(one.allow_nan for one in own),
         )
         return tags
-
-
-def _costs(said: np.ndarray, truth: np.ndarray, n_classes: int, f1_share: float) -> np.ndarray:
-    """One minus a blend of accuracy and macro F1, for each row of `said`."""
-    cells = (np.arange(len(said))[:, None] * n_classes + truth) * n_classes + said
-    confusions = np.bincount(cells.ravel(), minlength=len(said) * n_classes**2).reshape(-1, n_classes, n_classes)
-    right = confusions.diagonal(axis1=1, axis2=2)
-    f1 = 2 * right / np.maximum(1, confusions.sum(axis=1) + confusions.sum(axis=2))
-    return 1 - f1_share * f1.mean(axis=1) - (1 - f1_share) * right.sum(axis=1) / len(truth)

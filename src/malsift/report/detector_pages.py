@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from malsift.detector.evidence import importances
 from malsift.detector.figures import EvaluationReport, Figures, TrainingReport
-from malsift.detector.training import TrainingResult
+from malsift.detector.outcome import TrainingResult
 from malsift.report import terminal
 from malsift.report.audit_text import balance_table, findings
 from malsift.report.detector_plots import detector_plots
@@ -47,18 +47,18 @@ def _test_sections(report: TrainingReport | EvaluationReport, plots: dict[str, F
     rows = (
         [name, *(f"{count:,}" for count in counts)] for name, counts in zip(classes, report.test.confusion, strict=True)
     )
+    curves = _captioned(plots, "error-by-size", "roc", "precision-recall")
     confusion = TextTable([["true class", *(f"called {name}" for name in classes)], *rows])
     return [
         Section("", bullets=report.remarks),
-        Section("On the test rows", plots=_captioned(plots, "error-by-size", "roc", "precision-recall")),
+        Section("On the test rows" * bool(curves), plots=curves),
         Section("Confusion matrix", tables=[confusion]),
         Section("Over time", drift_sentence(report), tables=drift_tables(report), plots=_captioned(plots, "drift")),
     ]
 
 
-def training_page(result: TrainingResult) -> Page:
-    report, audit, plots = result.report, result.evidence.audit(), detector_plots(result)
-    weights, background, rows = importances(result.detector), result.detector.background, []
+def _search_sections(result: TrainingResult, plots: dict[str, Figure]) -> list[Section]:
+    report, weights, background, rows = result.report, importances(result.detector), result.detector.background, []
     for place in np.argsort(-weights, kind="stable"):
         feature = result.detector.manifest.features[place]
         kind, named, value = (feature.extracted or feature.name).partition("::")
@@ -70,6 +70,18 @@ def training_page(result: TrainingResult) -> Page:
             else "number"
         )
         rows.append([value if named else feature.name, kind if named else shape, f"{weights[place]:.3f}"])
+    searched = f"Method {report.search.method}, {report.search.evaluations:,} evaluations. "
+    features = TextTable([["feature", "kind", "importance"], *rows], 2)
+    return [
+        Section(
+            "The chosen features", "Importance is the mean change in score that a feature brings.", tables=[features]
+        ),
+        Section("The search", searched + terminal.detector_sentence(report), plots=_captioned(plots, "convergence")),
+    ]
+
+
+def training_page(result: TrainingResult) -> Page:
+    report, audit, plots = result.report, result.evidence.audit(), detector_plots(result)
     everything, own = (figures.distinct or figures for figures in (report.baselines["all_features"], report.test))
     conclusion = (
         f"On {report.test.rows:,} rows held out from training, this detector {_performance(report.test)}. "
@@ -77,19 +89,12 @@ def training_page(result: TrainingResult) -> Page:
         f"against {everything.accuracy:.1%} with all {report.baselines['all_features'].n_features:,}. "
         f"{outlook_sentence(report)}"
     )
-    searched = f"Method {report.search.method}, {report.search.evaluations:,} evaluations. "
-    searched += terminal.detector_sentence(report)
     return Page(
         f"A detector for {_file_names(report.source)}",
         conclusion,
         [
             *_test_sections(report, plots),
-            Section(
-                "The chosen features",
-                "Importance is the mean change in score that a feature brings.",
-                tables=[TextTable([["feature", "kind", "importance"], *rows], 2)],
-            ),
-            Section("The search", searched, plots=_captioned(plots, "convergence")),
+            *(_search_sections(result, plots) if result.evidence.tested else []),
             Section(
                 "Beside the baselines", terminal.tested_on(report.split), tables=[terminal.baselines_table(report)]
             ),

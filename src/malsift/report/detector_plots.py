@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from malsift.detector.figures import Drift, EvaluationReport, Figures, TrainingReport
-from malsift.detector.training import TrainingResult
+from malsift.detector.outcome import TrainingResult
 from malsift.report.plotting import plain
 
 _MARK = {"color": "C3", "marker": "o", "linestyle": "", "zorder": 3, "clip_on": False}
@@ -109,11 +109,12 @@ def importance(names: list[str], values: np.ndarray) -> Figure:
 def detector_plots(result: TrainingResult | EvaluationReport) -> dict[str, Figure]:
     """Those that a page shows as pictures; it has the confusion matrix and the importances as tables."""
     report: TrainingReport | EvaluationReport = result.report if isinstance(result, TrainingResult) else result
-    plots = (
-        {"error-by-size": error_by_size(*result.evidence.error_by_size())} if isinstance(result, TrainingResult) else {}
-    )
+    plots = {}
+    if isinstance(result, TrainingResult) and (tested := result.evidence.tested):
+        plots["error-by-size"] = error_by_size(*result.evidence.error_by_size())
+        plots["convergence"] = convergence(tested.search.history)
     if report.roc and report.benign is not None:
         plots |= _trade_offs(report.roc, report.test, report.classes.index(report.benign))
     if report.drift:
         plots["drift"] = over_time(report.drift)
-    return plots | ({"convergence": convergence(result.evidence.history)} if isinstance(result, TrainingResult) else {})
+    return plots

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from malsift.detector.evidence import importances
 from malsift.detector.figures import EvaluationReport
-from malsift.detector.training import TrainingResult
+from malsift.detector.outcome import TrainingResult
 from malsift.report import detector_pages, study_pages
 from malsift.report.detector_plots import confusion, detector_plots, importance
 from malsift.report.study_plots import study_plots
@@ -42,10 +42,8 @@ def write_report(
 def plots(result: TrainingResult | EvaluationReport | Study) -> dict[str, Figure]:
     if isinstance(result, Study):
         return study_plots(result)
-    if isinstance(result, EvaluationReport):
-        return detector_plots(result) | {"confusion": confusion(result.test, result.classes)}
-    report, weights = result.report, importances(result.detector)
-    return detector_plots(result) | {
-        "confusion": confusion(report.test, report.classes),
-        "importance": importance(report.features, weights),
-    }
+    report: Any = result.report if isinstance(result, TrainingResult) else result
+    figures = detector_plots(result) | {"confusion": confusion(report.test, report.classes)}
+    if isinstance(result, TrainingResult) and result.evidence.tested:
+        figures["importance"] = importance(report.features, importances(result.detector))
+    return figures

@@ -6,7 +6,14 @@ from pathlib import Path
 from malsift.report.json_output import to_json
 from malsift.report.plotting import image
 from malsift.report.study_plots import critical_difference, study_plots
-from malsift.report.study_tables import cells_table, experiment_table, optimisers_table, ranks_table, summary_table
+from malsift.report.study_tables import (
+    cells_table,
+    confusions_table,
+    experiment_table,
+    optimisers_table,
+    ranks_table,
+    summary_table,
+)
 from malsift.report.tables import TextTable
 from malsift.runtime.files import atomic_write, make_folder
 from malsift.study.optimisers import Contest
@@ -48,3 +55,5 @@ def write_reproduction(reproduction: Reproduction | Contest, folder: Path) -> No
         _write_table(experiment_table(result), own, "figures")
         for split, study in result.studies.items():
             write_study(study, own / split.replace("_", "-"))
+            if result.classes:
+                _write(own / split.replace("_", "-") / "confusions.csv", confusions_table(study, result.classes).csv())

@@ -1,5 +1,7 @@
 """A study's and a reproduction's results as tables and text."""
 
+import numpy as np
+
 from malsift.report.tables import TextTable
 from malsift.report.terminal import paragraph
 from malsift.study.cells import METRICS
@@ -10,6 +12,8 @@ from malsift.study.summary import Study, Summary
 
 
 def _number(value: float | None, metric: str) -> str:
+    if value is not None and metric == "parameters":
+        return f"{value:,.0f}"
     return "-" if value is None else f"{value:.1f}" if metric in ("n_features", "seconds") else f"{value:.4f}"
 
 
@@ -72,6 +76,18 @@ def experiment_table(result: ExperimentResult) -> TextTable:
         values = row.printed, row.paper_split, row.repeats_together
         rows.append([row.dataset, row.method, row.metric, *(_number(value, row.metric) for value in values)])
     return TextTable(rows, 3)
+
+
+def confusions_table(study: Study, classes: dict[str, list[str]]) -> TextTable:
+    """Tidy: each model's confusion matrix, summed over folds."""
+    rows = [["dataset", "method", "true", "predicted", "rows"]]
+    for one in study.summaries:
+        counts, names = (
+            np.sum([np.array(o.confusion) for o in study.outcomes(one.dataset, one.method)], axis=0),
+            classes[one.dataset],
+        )
+        rows += [[one.dataset, one.method, names[a], names[b], str(count)] for (a, b), count in np.ndenumerate(counts)]
+    return TextTable(rows, 4)
 
 
 def optimisers_table(suite: Suite) -> TextTable:

@@ -71,16 +71,17 @@ def detector_sentence(report: TrainingReport) -> str:
 
 
 def baselines_table(report: TrainingReport) -> TextTable:
-    everything, ranking = report.baselines["all_features"], report.baselines["ranking"]
-    entries = {
-        "this detector": report.test,
-        f"all {everything.n_features:,} features": everything,
-        f"top {ranking.n_features:,} of a ranking": ranking,
-    }
+    titles = {"all_features": "all {:,} features", "ranking": "top {:,} of a ranking"}
+    if report.learner == "fusion":
+        titles = {"all_features": "extra trees on pixels", "ranking": "svm on NCA's top {:,}"}
+    entries = {"this detector": report.test}
+    for name, figures in report.baselines.items():
+        entries[titles[name].format(figures.n_features) if name in titles else name] = figures
     return _figures_table(entries, report.benign is not None)
 
 
 def training_text(report: TrainingReport) -> str:
+    shown = 3 if report.learner == "fusion" else 100
     roles = {report.positive: "malware, ", report.benign: "benign, "}
     classes = ", ".join(
         f"{name} ({'' if roles.get(name, '').startswith(name.lower() + ',') else roles.get(name, '')}{count:,})"
@@ -96,7 +97,7 @@ def training_text(report: TrainingReport) -> str:
             *_ignored(report.ignored_columns),
             "",
             detector_sentence(report),
-            paragraph(", ".join(report.features[:100]) + (", ..." if len(report.features) > 100 else ""), "  "),
+            paragraph(", ".join(report.features[:shown]) + ", ..." * (len(report.features) > shown), "  "),
             *([paragraph(f"Settings: {report.learner_params}")] if report.learner_params else []),
             "",
             tested_on(report.split),

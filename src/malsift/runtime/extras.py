@@ -6,13 +6,15 @@ from typing import Any
 from malsift.runtime.errors import MalsiftError
 
 _EXTRAS = {"xgboost": "xgboost", "minionpy": "cec"}
+_EXTRAS |= dict.fromkeys(("torch", "torchvision", "onnxscript", "huggingface_hub", "safetensors"), "fusion")
 
 
 def import_extra(module: str) -> Any:
-    package = module.partition(".")[0]
+    """An optional library, or a module of ours that imports some."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
         if package not in _EXTRAS:
             raise
         command = f'pip install ".[{_EXTRAS[package]}]"'

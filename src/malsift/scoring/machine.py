@@ -19,12 +19,16 @@ helper: Decorator = _njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wr
 intrinsic: Decorator = numba_intrinsic
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Called from Python. Numba caches it beside the source or, from a read-only install, in the user's cache."""
     try:
-        return _njit(cache=True, no_cfunc_wrapper=True)(function)
+        return _njit(cache=True, no_cfunc_wrapper=True, **options)(function)
     except RuntimeError:  # there is no writable folder at all
-        return _njit(no_cfunc_wrapper=True)(function)
+        return _njit(no_cfunc_wrapper=True, **options)(function)
+
+
+# Its sums may be reordered, which lets the compiler vectorise them.
+summing_kernel: Decorator = partial(kernel, fastmath={"reassoc", "contract", "nsz"})
 
 
 def aligned(size: int, dtype: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Columns in order of their gain in a LightGBM model: the quick rival that every search has to beat."""
+"""Columns in order of their gain in a LightGBM model, the quick rival that every search has to beat, or by NCA."""
 
 import warnings
 from typing import Any
@@ -7,9 +7,26 @@ import numpy as np
 from sklearn.feature_selection import f_classif
 
 from malsift.scoring.learners import for_library, make_learner, threads_for
+from malsift.search.nca import nca_weights
 
 MOST_COLUMNS = 4000  # wider tables are first cut to this many by each column's F statistic
 _MOST_ROWS = 100_000
+
+
+def _by_f_statistic(X: Any, y: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")  # of constant columns, which come last
+        return np.argsort(-np.nan_to_num(f_classif(X.astype(np.float64), y)[0], nan=-1), kind="stable")
+
+
+def _resorted(order: np.ndarray, merits: np.ndarray) -> np.ndarray:
+    """`merits` are those of the first columns of `order`."""
+    return np.concatenate([order[np.argsort(-merits, kind="stable")], order[len(merits) :]])
+
+
+def rank_by_nca(X: Any, y: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
+    order = _by_f_statistic(X, y)
+    return _resorted(order, nca_weights(X[:, order[:MOST_COLUMNS]], y, seed, n_jobs))
 
 
 def rank_columns(X: Any, y: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
@@ -17,15 +34,11 @@ def rank_columns(X: Any, y: np.ndarray, seed: int, n_jobs: int | None) -> np.nda
     if len(y) > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS])
         X, y = X[rows], y[rows]
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")  # of constant columns, which come last
-        order = np.argsort(-np.nan_to_num(f_classif(X.astype(np.float64), y)[0], nan=-1), kind="stable")
-    head = order[:MOST_COLUMNS]
+    order = _by_f_statistic(X, y)
     n_classes = len(np.unique(y))
     settings = {"importance_type": "gain", "min_child_samples": int(np.clip(len(y) // 20, 1, 20))}
     if n_classes > 2:
         # Each round grows a tree per class, and without a penalty rare classes make the model diverge.
         settings |= {"n_estimators": max(10, 200 // n_classes), "reg_lambda": 1.0}
     model = make_learner("lightgbm", False, seed % 2**31, settings, threads_for(X, n_jobs))
-    gains = model.fit(for_library(X[:, head]), y).feature_importances_
-    return np.concatenate([head[np.argsort(-gains, kind="stable")], order[MOST_COLUMNS:]])
+    return _resorted(order, model.fit(for_library(X[:, order[:MOST_COLUMNS]]), y).feature_importances_)

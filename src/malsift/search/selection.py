@@ -21,7 +21,7 @@ from malsift.scoring.objectives import OBJECTIVES, Objective, error
 from malsift.scoring.scorer import SubsetScorer, as_folds
 from malsift.search.driver import Search
 from malsift.search.options import checked_options
-from malsift.search.ranking import rank_columns
+from malsift.search.ranking import rank_by_nca, rank_columns
 from malsift.search.subset import METHODS, OWN_OBJECTIVES
 from malsift.search.subset.space import SubsetSearch, SubsetSpace
 
@@ -45,10 +45,10 @@ class SearchPlan:
     max_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        checked_options(self.method, METHODS, self.options)
+        checked_options(self.method, METHODS, {} if self.is_fusion else self.options)
         check_choice("start", self.start, ("random", "ranking"))
         if isinstance(self.learner, str):
-            check_choice("learner", self.learner, ("auto", *LEARNERS))
+            check_choice("learner", self.learner, ("auto", *LEARNERS, "fusion"))
         if not (self.objective is None or callable(self.objective)):
             check_choice("objective", self.objective, OBJECTIVES)
         for name in ("max_features", "min_features", "max_evaluations"):
@@ -57,6 +57,11 @@ class SearchPlan:
                 raise MalsiftError(f"{name} must be a whole number from 1; got {value!r}")
         if self.min_features > (self.max_features or self.min_features):
             raise MalsiftError(f"min_features ({self.min_features}) is above max_features ({self.max_features})")
+
+    @property
+    def is_fusion(self) -> bool:
+        """The image ensemble, which only `train` runs. The options are then its own."""
+        return isinstance(self.learner, str) and self.learner == "fusion"
 
     @property
     def search_learner(self) -> Learner:
@@ -127,6 +132,8 @@ def select_columns(
     X: Any, rows: Rows, plan: SearchPlan, seed: int, n_jobs: int | None, progress: Progress = silent
 ) -> SubsetSearch:
     """The finished search; its `best` is the mask. Class 0 of `rows.y` should be the benign one."""
+    if plan.is_fusion:
+        raise MalsiftError("the fusion learner selects no columns; use it with `train`, or run `reproduce type3`")
     if plan.cv is None or isinstance(plan.cv, Integral):
         # A vector that stands a thousand times would otherwise decide the search alone.
         distinct = rows.distinct()
@@ -140,7 +147,7 @@ def select_columns(
     @cache
     def rank() -> np.ndarray:
         progress("Ranking", None)
-        return rank_columns(X, rows.y, seed, n_jobs)
+        return (rank_by_nca if plan.method == "nca" else rank_columns)(X, rows.y, seed, n_jobs)
 
     costs = _Costs(X, rows, plan, seed, n_jobs)
     most = min(plan.max_features or n_columns, n_columns)

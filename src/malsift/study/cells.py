@@ -56,6 +56,7 @@ class Outcome(msgspec.Struct):
     history: list[tuple[int, float]]  # the search's own cost; no estimate of performance
     overlap: float  # the share of test rows that equal a training row
     hypervolume: float | None = None
+    confusion: list[list[int]] | None = None
 
 
 class Cell(msgspec.Struct):
@@ -76,10 +77,7 @@ class Repeat:
         self.dataset, self.protocol, self.seed, self.jobs = dataset, protocol, seed, jobs
         self._searches: list[tuple[SearchPlan, Any, float]] = []
         self._outcomes: list[tuple[Arm, Outcome]] = []
-        if protocol.keep_repeats_together:
-            self.rows = Rows.of(dataset.y, dataset.fingerprints, dataset.groups, dataset.times)
-        else:
-            self.rows = Rows.of(dataset.y, np.arange(len(dataset.y)))
+        self.rows = Rows.of_dataset(dataset, protocol.keep_repeats_together)
         self.split: Fold = outer_splits(dataset, self.rows, None, seed, protocol.test_share)[1][0]
 
     def run(self, arm: Arm) -> Outcome:

@@ -1,16 +1,19 @@
 """`reproduce`: a paper's experiments with its own kind of split and with repeats kept together, beside its figures."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
+from malsift.data.dataset import Dataset
 from malsift.data.roles import Roles
 from malsift.data.sources import Source
+from malsift.fusion.plan import FULL_PLAN, FusionPlan
 from malsift.runtime.errors import MalsiftError, check_choice, choose
 from malsift.runtime.progress import Progress, silent
+from malsift.study import families
 from malsift.study.cells import Cell
 from malsift.study.comparison import load_named
 from malsift.study.optimisers import Contest, compare_optimisers
@@ -36,6 +39,7 @@ class ExperimentResult(msgspec.Struct):
     name: str
     rows: list[Row]
     studies: dict[str, Study]  # for each kind of split
+    classes: dict[str, list[str]] = {}  # of each data set, where the cells have confusion matrices
 
 
 class Reproduction(msgspec.Struct):
@@ -52,6 +56,7 @@ def reproduce(
     *,
     full: bool = False,
     experiments: Sequence[str] = (),
+    options: Mapping[str, Any] | None = None,
     learner: str | None = None,
     evaluations: int | None = None,
     repeats: int | None = None,
@@ -63,11 +68,26 @@ def reproduce(
     **roles: Any,
 ) -> Reproduction | Contest:
     """Without `data`, on the paper's own data sets. `experiments` names some of the paper's; by default all run."""
-    check_choice("paper", paper, [*PAPERS, "icgo"])
+    check_choice("paper", paper, [*PAPERS, "type3", "icgo"])
+    if options and paper != "type3":
+        raise MalsiftError("--option goes with type3 only")
     if paper == "icgo":
         if data is not None:
             raise MalsiftError("icgo runs on benchmark functions, and takes no data")
         return compare_optimisers(full, experiments, evaluations, repeats, seed, progress)
+    if paper == "type3":
+        repeats = families.FOLDS if repeats is None else repeats
+        if learner or evaluations or test or not 1 <= repeats <= families.FOLDS:
+            raise MalsiftError("type3 takes no --learner, --evaluations or --test, and its --repeats are 1 to 5 folds")
+        settings = (FULL_PLAN if full else {}) | dict(options or {})
+        plans = [FusionPlan.of(settings | {"channels": one}) for one in experiments] or [FusionPlan.of(settings)]
+        images = load_named("dacn" if data is None else data, Roles(**roles), None, progress)
+        runners = (
+            families.FoldRunner(plan, ("alexnet", "googlenet") * full, seed, jobs, checkpoint, progress)
+            for plan in plans
+        )
+        results = [_of_channels(runner, images, repeats) for runner in runners]
+        return Reproduction("Type-3 fuzzy ensemble", "full" if full else "quick", repeats, results, families.NOTES)
     chosen = PAPERS[paper]
     datasets = load_named(list(chosen.datasets) if data is None else data, Roles(**roles), test, progress)
     repeats = (chosen.full_repeats if full else _QUICK_REPEATS) if repeats is None else repeats
@@ -87,6 +107,21 @@ def reproduce(
             planned.setdefault(one.name, {})[name] = one
     results = [_result(title, by_dataset, cells[title]) for title, by_dataset in planned.items()]
     return Reproduction(chosen.title, "full" if full else "quick", repeats, results, list(chosen.notes))
+
+
+def _of_channels(runner: families.FoldRunner, datasets: dict[str, Dataset], n_folds: int) -> ExperimentResult:
+    channels = runner.plan.channels
+    cells = {
+        split: [cell for name, dataset in datasets.items() for cell in runner.run(name, dataset, together, n_folds)]
+        for split, together in SPLITS.items()
+    }
+    planned = {
+        name: Experiment(channels, [], families.METRICS, families.printed_accuracies(channels, dataset))
+        for name, dataset in datasets.items()
+    }
+    result = _result(channels, planned, cells)
+    result.classes = {name: dataset.classes for name, dataset in datasets.items()}
+    return result
 
 
 def _result(title: str, planned: dict[str, Experiment], cells: dict[str, list[Cell]]) -> ExperimentResult:

@@ -1,26 +1,15 @@
-"""Runs the cells of a study, and keeps each finished one in a file so that a rerun goes on from there."""
+"""Runs the cells of a study."""
 
-import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-import msgspec
 
 from malsift.data.dataset import Dataset
 from malsift.runtime.errors import MalsiftError
-from malsift.runtime.files import atomic_write, make_folder
 from malsift.runtime.progress import Progress, silent
 from malsift.runtime.seeds import as_seed
 from malsift.study.cells import Arm, Cell, Outcome, Protocol, Repeat, repeat_seed
-
-CELL_FORMAT_VERSION = 1
-
-
-class _Saved(msgspec.Struct):
-    version: int
-    outcome: Outcome
+from malsift.study.store import identity, kept
 
 
 @dataclass(frozen=True)
@@ -58,37 +47,5 @@ class Runner:
         # A user's own objective or classifier has no identity that outlasts the process.
         if self.checkpoint is None or callable(arm.plan.objective) or not isinstance(arm.plan.learner, str):
             return repeat.run(arm)
-        path = Path(self.checkpoint) / f"{_identity(repeat, arm)}.json"
-        if path.exists() and (outcome := read_cell(path)):
-            return outcome
-        outcome = repeat.run(arm)
-        make_folder(path.parent)
-        with atomic_write(path) as stream:
-            stream.write(msgspec.json.encode(_Saved(CELL_FORMAT_VERSION, outcome)))
-        return outcome
-
-
-def read_cell(path: Path) -> Outcome | None:
-    """None for a damaged file, whose cell is then run again."""
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=_Saved).outcome
-    except msgspec.DecodeError:
-        return None
-
-
-def _identity(repeat: Repeat, arm: Arm) -> str:
-    """All that a cell's result depends on, so that other data or settings never reuse it."""
-    dataset = repeat.dataset
-    settings = [
-        replace(arm, name=""),
-        repeat.protocol,
-        repeat.seed,
-        dataset.classes,
-        dataset.benign,
-        dataset.features,
-        dataset.min_rows,
-    ]
-    digest = hashlib.blake2b(msgspec.json.encode(settings, order="sorted"), digest_size=16)
-    for array in (dataset.fingerprints, dataset.eligible, dataset.y, repeat.rows.units, repeat.split[1], dataset.times):
-        digest.update(b"" if array is None else array.tobytes())
-    return digest.hexdigest()
+        key = identity(repeat.dataset, repeat.rows, repeat.split, [replace(arm, name=""), repeat.protocol, repeat.seed])
+        return kept(self.checkpoint, key, Outcome, lambda: repeat.run(arm))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from malsift.study.cells import LOWER_IS_BETTER, METRICS, Cell, Outcome
+from malsift.study.cells import LOWER_IS_BETTER, Cell, Outcome
 from malsift.study.statistics import RankTests, rank_tests, stability
 
 
@@ -53,7 +53,8 @@ def summarise(cells: Sequence[Cell], metric: str) -> Study:
 
 
 def _summary(dataset: str, method: str, outcomes: list[Outcome]) -> Summary:
-    values = {name: own for name in METRICS if (own := [o.metrics[name] for o in outcomes if name in o.metrics])}
+    names = dict.fromkeys(name for outcome in outcomes for name in outcome.metrics)
+    values = {name: [one.metrics[name] for one in outcomes if name in one.metrics] for name in names}
     subsets = [outcome.features for outcome in outcomes]
     return Summary(
         dataset,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from malsift.data.corpora import call_sequences, drebin, ember, folders
+from malsift.data.corpora import call_sequences, drebin, ember, folders, images
 from malsift.data.corpora.batches import in_batches
 
 
@@ -26,6 +26,8 @@ class Samples:
         first = Path(self.paths[0])
         if len(self.paths) == 1 and drebin.is_drebin(first):
             return drebin.read_drebin(first)
+        if len(self.paths) == 1 and images.is_image_archive(first):
+            return in_batches(images.read_images(first, self.n_jobs))
         for is_layout, read in (
             (ember.is_ember, ember.read_ember),
             (call_sequences.is_sequences, call_sequences.read_sequences),
@@ -36,4 +38,5 @@ class Samples:
 
 
 def is_collection(path: Path) -> bool:
-    return path.is_dir() or drebin.is_drebin(path) or ember.is_ember(path) or call_sequences.is_sequences(path)
+    layouts = Path.is_dir, drebin.is_drebin, ember.is_ember, call_sequences.is_sequences, images.is_image_archive
+    return any(is_layout(path) for is_layout in layouts)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from malsift.data.cells import category
+from malsift.data.corpora.images import family_in_name, is_image_name
 from malsift.data.streams import peek, zip_names
 from malsift.extract.parse import kind_of
 from malsift.extract.pool import parse_files
@@ -65,9 +66,12 @@ def read_files(paths: Sequence[str], is_alone: bool, n_jobs: int | None, labelle
 
         listed = LabelsFile(listing)
     depth = len(Path(root).parts)
+    has_one_folder = is_alone and labelled and len({Path(path).parent for path in walk(root)}) == 1
     for sample in parse_files((path for path in walk(root) if Path(path) != listing), n_jobs):
         folders = Path(sample.id).parts[depth:-1]
         sample.family = folders[0] if folders else own_name
+        if has_one_folder and is_image_name(sample.id):
+            sample.family = family_in_name(sample.id) or sample.family
         sample.label = sample.family if is_alone else own_name
         if listed:
             listed.apply(sample)

@@ -8,7 +8,7 @@ from typing import Any
 from malsift.data.corpora import Samples
 from malsift.data.corpora.batches import SCHEMA
 from malsift.data.limits import MAX_COLUMNS
-from malsift.data.readers import columnar, delimited, samples, svmlight, workbook
+from malsift.data.readers import columnar, delimited, idx, samples, svmlight, workbook
 from malsift.data.sources import Source
 from malsift.data.streams import read_head, reading
 from malsift.data.table import TableStream
@@ -50,6 +50,8 @@ def _open_file(path: Path) -> TableStream:
     if workbook.is_workbook(path, magic):
         return workbook.open_workbook(path)
     head, is_whole = read_head(path)
+    if head.startswith(idx.MAGIC):
+        return idx.open_idx(path)
     if svmlight.is_svmlight(head):
         return svmlight.open_svmlight(path)
     return delimited.open_delimited(path, head, is_whole)

@@ -39,5 +39,6 @@ METHODS: dict[str, Callable[..., Proposals]] = {
     "cs": cuckoo.cuckoo,
     "random": random_search.random_search,
     "ranking": ranked.ranked,
+    "nca": ranked.ranked,  # on NCA's order of the columns
 }
 OWN_OBJECTIVES = {"owl": "rates-size", "owl-continuous": "rates-size", "abc": "error"}  # the others use error-size

@@ -1,0 +1,68 @@
+"""The third member: a frozen ResNet-50 and HOG, cut to 80 features by NCA, into an RBF SVM."""
+
+from itertools import combinations
+
+import numpy as np
+import torch
+from sklearn.svm import SVC
+from torch import Tensor, nn
+
+from malsift.fusion.backbones import Backbone
+from malsift.fusion.hog import Hog
+
+FEATURES = 80
+_SHARPNESS = 4  # a row on a pair's margin gets 98% of that pair's vote
+
+
+class Descriptors(nn.Module):
+    """1,000 ImageNet logits and 720 HOG values. Nothing in it is learnt from the data."""
+
+    def __init__(self, weights: str, side: int) -> None:
+        super().__init__()
+        self.resnet, self.hog = Backbone("resnet50", weights, side, None), Hog()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat([self.resnet.logits(images), self.hog(images)], 1)
+
+
+class SvmHead(nn.Module):
+    """Fitted by scikit-learn. A class's probability is the product of its chances against each other class."""
+
+    columns: Tensor
+    mean: Tensor
+    scale: Tensor
+    vectors: Tensor
+    weights: Tensor
+    offsets: Tensor
+    sides: Tensor
+    absent: Tensor
+
+    def __init__(self, descriptors: np.ndarray, y: np.ndarray, columns: np.ndarray, n_classes: int) -> None:
+        super().__init__()
+        X = descriptors[:, columns]
+        mean, scale = X.mean(axis=0), 1 / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+        self.gamma = 1 / len(columns)
+        svm = SVC(gamma=self.gamma).fit((X - mean) * scale, y)
+        pairs, owner = (
+            list(combinations(range(len(svm.classes_)), 2)),
+            np.repeat(np.arange(len(svm.classes_)), svm.n_support_),
+        )
+        sign = _SHARPNESS * (-1 if len(pairs) == 1 else 1)  # with two classes, scikit-learn turns libsvm's signs round
+        weights = [svm.dual_coef_[b - 1] * (owner == a) + svm.dual_coef_[a] * (owner == b) for a, b in pairs]
+        self.register_buffer("columns", torch.tensor(columns.copy()))
+        for name, values in {
+            "mean": mean,
+            "scale": scale,
+            "vectors": svm.support_vectors_,
+            "weights": sign * np.transpose(weights),
+            "offsets": sign * svm.intercept_,
+            "sides": np.eye(n_classes)[svm.classes_[np.transpose(pairs).ravel()]],
+            "absent": -1e4 * ~np.isin(np.arange(n_classes), svm.classes_),
+        }.items():
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+
+    def forward(self, descriptors: Tensor) -> Tensor:
+        X = (descriptors.index_select(1, self.columns) - self.mean) * self.scale
+        distances = (X * X).sum(1, keepdim=True) - 2 * X @ self.vectors.T + (self.vectors * self.vectors).sum(1)
+        margins = torch.exp(-self.gamma * distances) @ self.weights + self.offsets
+        return ((torch.cat([margins, -margins], 1).sigmoid() + 1e-6).log() @ self.sides + self.absent).softmax(1)

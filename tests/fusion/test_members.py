@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from skimage.feature import hog
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from malsift import MalsiftError
+
+from helpers import continuous
+
+torch = pytest.importorskip("torch")
+
+from malsift.fusion.backbones import Backbone  # noqa: E402
+from malsift.fusion.capsnet import CapsNet, squash  # noqa: E402
+from malsift.fusion.ensemble import parameter_count  # noqa: E402
+from malsift.fusion.hog import Hog  # noqa: E402
+from malsift.fusion.networks import Course, apply, fit_all, seeded  # noqa: E402
+from malsift.fusion.svm_branch import SvmHead  # noqa: E402
+
+
+def sparse_images(count):
+    rng = np.random.default_rng(0)
+    return (rng.random((count, 3, 28, 28)) * (rng.random((count, 3, 28, 28)) < 0.1)).astype(np.float32)
+
+
+def test_capsnet_golden_values():
+    assert squash(torch.tensor([3.0, 4.0])).tolist() == pytest.approx([0.595957, 0.794610], abs=1e-6)
+    network = CapsNet(11)
+    assert parameter_count(network) - parameter_count(network.decoder) == 165_488
+
+
+def test_routing_follows_the_published_equations():
+    network, images = CapsNet(4).eval(), torch.tensor(sparse_images(3))
+    with torch.no_grad():
+        network.priors.normal_()
+        inputs = squash(network.primary(network.convolutions(images)).reshape(3, 16, 8))
+        guesses = torch.einsum("nij,ijkz->nkiz", inputs, network.transforms.reshape(16, 8, 4, 16))
+        coupling = (torch.einsum("nkiz,nkjz->nki", guesses, guesses) / 4).softmax(1) + network.priors[..., 0].T
+        assert torch.allclose(network.capsules(images), squash((coupling[..., None] * guesses).sum(2)), atol=1e-5)
+
+
+def test_hog_equals_scikit_images():
+    images, ours = torch.tensor(sparse_images(3)), Hog()
+    for grey, found in zip(ours.grey(images).numpy(), ours(images).numpy(), strict=True):
+        expected = hog(grey.astype(float), 5, (24, 24), (4, 4), feature_vector=False)[::2, ::2].ravel()
+        assert expected.shape == (720,)
+        assert found == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_svm_head_decides_as_scikit_learn(classes):
+    X, y = continuous(900, classes=classes)
+    y, columns = y + 1, np.array([5, 0, 1, 2, 3])  # class 0 has no rows
+    scaled = StandardScaler().fit(X[:500, columns]).transform(X[:, columns])
+    expected = SVC().fit(scaled[:500], y[:500]).predict(scaled[500:])
+    assert np.mean(apply(SvmHead(X[:500], y[:500], columns, classes + 1), X[500:], 1).argmax(axis=1) == expected) > 0.98
+
+
+def test_training_is_the_same_on_one_core_and_two():
+    def trained(jobs):
+        with seeded(0):
+            courses = [Course(CapsNet(2), 1, 8, 1e-3) for _ in range(2)]
+        fit_all(courses, sparse_images(24), np.arange(24) % 2, 0, jobs, lambda *_: None)
+        return apply(courses[1].network, sparse_images(40), jobs)
+
+    assert np.array_equal(trained(1), trained(2))
+
+
+def test_weights_come_from_a_folder_or_get_one_message(tmp_path):
+    from safetensors.torch import save_file
+
+    with pytest.raises(MalsiftError, match="resnet18=FOLDER"):
+        Backbone("resnet18", str(tmp_path), 32, 3)
+    source = Backbone("resnet18", "none", 32, None).network
+    save_file(source.state_dict(), tmp_path / "model.safetensors")
+    loaded = Backbone("resnet18", str(tmp_path), 32, 3).network
+    assert torch.equal(loaded.conv1.weight, source.conv1.weight)
+    assert loaded.fc.out_features == 3
+    with pytest.raises(MalsiftError, match="cannot load the weights"):
+        Backbone("resnet50", str(tmp_path), 32, None)
