@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,23 @@ def timed(function, *args, **kwargs):
     start = time.perf_counter()
     result = function(*args, **kwargs)
     return time.perf_counter() - start, result
+
+
+def malsift(*arguments, output=subprocess.DEVNULL):
+    """Runs the command, and returns its peak memory in GB."""
+    with subprocess.Popen(
+        [sys.executable, "-m", "malsift", *arguments], stdout=output, stderr=subprocess.DEVNULL
+    ) as run:
+        _, status, usage = os.wait4(run.pid, 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 1)
+    return usage.ru_maxrss / 2**20
+
+
+def train(arguments, folder):
+    """The report, and the peak memory."""
+    with (folder / "report.json").open("w") as output:
+        gigabytes = malsift("train", *arguments, "-o", folder / "model", "--json", output=output)
+    return json.loads((folder / "report.json").read_text()), gigabytes
 
 
 def show(**figures):

@@ -3,9 +3,6 @@
 python benchmarks/large_tables.py [NAME...]
 """
 
-import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from common import DATA, show, timed
+from common import DATA, show, timed, train
 
 
 def drebin_shaped(path):
@@ -33,13 +30,6 @@ def drebin_shaped(path):
     )
     dump_svmlight_file((X.tocsr() > 0).astype(int), y.astype(int), str(path))
     return [path]
-
-
-def train(arguments, folder):
-    command = [sys.executable, "-m", "malsift", "train", *arguments, "-o", folder / "model", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        report = json.load(process.stdout)
-        return report, os.wait4(process.pid, 0)[2].ru_maxrss / 2**20
 
 
 if __name__ == "__main__":

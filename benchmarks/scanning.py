@@ -3,27 +3,15 @@
 python benchmarks/scanning.py
 """
 
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
-from common import DATA, show, timed
+from common import DATA, malsift, show, timed
 
 TABLE, ROWS = DATA / "tables/drebin215.csv.gz", 1_000_000
-
-
-def malsift(*arguments):
-    """Peak memory in GB."""
-    command = [sys.executable, "-m", "malsift", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) < 2
-    return usage.ru_maxrss / 2**20
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from malsift.detector.training import train
     from malsift.fusion.classifier import FuzzyFusionClassifier
     from malsift.report.outputs import plots, write_report
+    from malsift.runtime.cluster import on_cluster
     from malsift.runtime.errors import MalsiftError
     from malsift.scoring.scorer import SubsetScorer
     from malsift.search.minimize import minimize
@@ -30,6 +31,7 @@ __all__ = [
     "inspect",
     "load",
     "minimize",
+    "on_cluster",
     "plots",
     "reproduce",
     "train",
@@ -49,6 +51,7 @@ _HOMES = {
     "reproduce": "study.reproduction",
     "extract_samples": "data.extraction",
     "inspect": "data.audit",
+    "on_cluster": "runtime.cluster",
     "plots": "report.outputs",
     "write_report": "report.outputs",
     "load": "detector.detector",

@@ -3,8 +3,19 @@ from typing import Annotated
 from typer import Option
 
 from malsift.cli.console import progress_display, remark
-from malsift.cli.options import METHODS_HELP, Data, Jobs, Json, RoleOptions, Seed, StudyFolders, with_option_groups
+from malsift.cli.options import (
+    METHODS_HELP,
+    Cluster,
+    Data,
+    Jobs,
+    Json,
+    RoleOptions,
+    Seed,
+    StudyFolders,
+    with_option_groups,
+)
 from malsift.cli.page import PageOption
+from malsift.runtime.cluster import on_cluster
 
 
 @with_option_groups
@@ -26,11 +37,12 @@ def compare(
     test: Annotated[str | None, Option(metavar="DATA", help="A given test set.")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Compare methods at equal budgets on each data set, beside all columns, the ranking and random search."""
     page.check([*data, test, roles.metadata])
-    with progress_display() as progress:
+    with progress_display() as progress, on_cluster(cluster):
         from malsift.report.json_output import to_json
         from malsift.report.study_files import write_study
         from malsift.report.study_tables import study_text

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from malsift.cli.console import remark
-from malsift.cli.options import Jobs, Json
+from malsift.cli.options import Cluster, Jobs, Json
+from malsift.runtime.cluster import on_cluster
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.files import check_output
 
@@ -16,6 +17,7 @@ def extract(
     ],
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE.parquet", help="For train and scan.")] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Turn samples into named features. A sample that cannot be read gets the status error, and the rest go on."""
@@ -27,10 +29,11 @@ def extract(
     elif not json:
         raise MalsiftError("say where the features should go: -o FILE.parquet, --json, or both")
     statuses = Counter[str]()
-    for batch in extract_batches(paths, output, jobs):
-        if json:
-            print("\n".join(map(to_json, samples_of(batch))))
-        rows = batch.select(["id", "status", "error"]).to_pylist()
-        statuses.update(row["status"] for row in rows)
-        remark(f"{row['id']}: {row['status']}: {row['error']}" for row in rows if row["error"] and not json)
+    with on_cluster(cluster):
+        for batch in extract_batches(paths, output, jobs):
+            if json:
+                print("\n".join(map(to_json, samples_of(batch))))
+            rows = batch.select(["id", "status", "error"]).to_pylist()
+            statuses.update(row["status"] for row in rows)
+            remark(f"{row['id']}: {row['status']}: {row['error']}" for row in rows if row["error"] and not json)
     remark([f"Samples: {', '.join(f'{count:,} {status}' for status, count in statuses.items())}."])

@@ -15,6 +15,8 @@ Model = Annotated[Path, Argument(metavar="MODEL", help="A model file that train 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Jobs = Annotated[int | None, Option(metavar="N", help="Cores to use.  [default: all]")]
 Prevalence = Annotated[float | None, Option(metavar="RATE", help="Give the precision where this share is malware.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Checkpoint = Annotated[Path | None, Option(metavar="DIR", help="Keep scores here; the same command then resumes.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result, on any number of cores.")]
 
 

@@ -3,8 +3,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from malsift.cli.console import progress_display, remark
-from malsift.cli.options import Jobs, Json, RoleOptions, Seed, StudyFolders, with_option_groups
+from malsift.cli.options import Cluster, Jobs, Json, RoleOptions, Seed, StudyFolders, with_option_groups
 from malsift.cli.page import PageOption
+from malsift.runtime.cluster import on_cluster
 
 
 @with_option_groups
@@ -23,11 +24,12 @@ def reproduce(
     test: Annotated[str | None, Option(metavar="DATA", help="A given test set.")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     json: Json = False,
 ) -> None:
     """Repeat a paper's experiments: its figures, ours with its kind of split, and ours with repeats kept together."""
     page.check([*(data or []), test, roles.metadata])
-    with progress_display() as progress:
+    with progress_display() as progress, on_cluster(cluster):
         from malsift.report.json_output import to_json
         from malsift.report.study_files import write_reproduction
         from malsift.report.study_tables import reproduction_text

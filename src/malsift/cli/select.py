@@ -4,7 +4,18 @@ from typing import Annotated
 from typer import Option
 
 from malsift.cli.console import progress_display, remark
-from malsift.cli.options import Data, Jobs, Json, RoleOptions, SearchOptions, Seed, with_option_groups
+from malsift.cli.options import (
+    Checkpoint,
+    Cluster,
+    Data,
+    Jobs,
+    Json,
+    RoleOptions,
+    SearchOptions,
+    Seed,
+    with_option_groups,
+)
+from malsift.runtime.cluster import on_cluster
 from malsift.runtime.files import check_output
 
 
@@ -16,12 +27,14 @@ def select(
     output: Annotated[Path | None, Option("--output", "-o", metavar="TABLE", help="A .csv, .tsv or .parquet.")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    checkpoint: Checkpoint = None,
     json: Json = False,
 ) -> None:
     """Print the chosen features, and write the table reduced to them."""
     if output:
         check_output(output, [*data, roles.metadata])
-    with progress_display() as progress:
+    with progress_display() as progress, on_cluster(cluster):
         from malsift.data.roles import Roles
         from malsift.detector import reduction
         from malsift.detector.procedure import Settings
@@ -29,6 +42,6 @@ def select(
         from malsift.report.terminal import selection_remarks, selection_text
 
         settings = Settings(search.plan(), seed=seed, jobs=jobs, progress=progress)
-        report = reduction.select(data, output, Roles(**vars(roles)), settings)
+        report = reduction.select(data, output, Roles(**vars(roles)), settings, checkpoint)
     print(to_json(report) if json else selection_text(report))
     remark(selection_remarks(report))

@@ -4,8 +4,20 @@ from typing import Annotated
 from typer import Option
 
 from malsift.cli.console import progress_display, remark
-from malsift.cli.options import Data, Jobs, Json, Prevalence, RoleOptions, SearchOptions, Seed, with_option_groups
+from malsift.cli.options import (
+    Checkpoint,
+    Cluster,
+    Data,
+    Jobs,
+    Json,
+    Prevalence,
+    RoleOptions,
+    SearchOptions,
+    Seed,
+    with_option_groups,
+)
 from malsift.cli.page import PageOption
+from malsift.runtime.cluster import on_cluster
 from malsift.runtime.files import check_output
 
 
@@ -24,18 +36,19 @@ def train(
     tune_evaluations: Annotated[int | None, Option(metavar="N", min=2, help="Settings to try.  [default: 60]")] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    checkpoint: Checkpoint = None,
     json: Json = False,
 ) -> None:
     """Select features, fit a detector, test it on untouched rows, and save it."""
     inputs = [*data, *(test or []), roles.metadata]
     check_output(output, inputs)
     page.check([*inputs, output])
-    with progress_display() as progress:
+    with progress_display() as progress, on_cluster(cluster):
         progress("Reading", None)
-        from malsift.data.loading import load_dataset
         from malsift.data.roles import Roles
         from malsift.detector.procedure import Settings
-        from malsift.detector.training import train_on
+        from malsift.detector.training import read_and_train
         from malsift.detector.tuning import tuning_evaluations
         from malsift.report.json_output import to_json
         from malsift.report.terminal import training_text
@@ -49,7 +62,7 @@ def train(
             tuning_evaluations(tune_evaluations or tune),
             prevalence=prevalence,
         )
-        result = train_on(load_dataset(data, Roles(**vars(roles)), test, jobs), settings, folds)
+        result = read_and_train(data, test, Roles(**vars(roles)), settings, folds, checkpoint)
         result.detector.save(output)
     print(to_json(result.report) if json else training_text(result.report))
     remark([*result.report.remarks, f"Saved {output} ({output.stat().st_size / 1000:,.0f} kB)."])

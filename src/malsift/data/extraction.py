@@ -13,6 +13,7 @@ from malsift.data.corpora.batches import SCHEMA
 from malsift.data.sources import Source, resolve
 from malsift.data.streams import reading
 from malsift.extract.sample import Sample
+from malsift.runtime.cluster import takes_cluster
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.files import atomic_write
 
@@ -58,6 +59,7 @@ def samples_of(batch: pa.RecordBatch) -> list[Sample]:
     return [msgspec.convert(row | {"features": dict(row["features"])}, Sample) for row in batch.to_pylist()]
 
 
+@takes_cluster
 def extract_samples(
     paths: Source | Sequence[Source], output: str | os.PathLike[str] | None = None, jobs: int | None = None
 ) -> list[Sample]:

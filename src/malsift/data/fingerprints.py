@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE, _CACHED_CELLS = 2**21, 2**14
 
 
 def name_keys(names: Iterable[str]) -> np.ndarray:
@@ -18,20 +18,27 @@ def name_keys(names: Iterable[str]) -> np.ndarray:
 
 
 def hash_rows(X: Any, column_keys: np.ndarray | None = None) -> np.ndarray:
-    """Of a float32 CSR matrix: the sum of a mixed word for each cell that is not zero."""
+    """Of a float32 array or CSR matrix: the sum of a mixed word for each cell that is not zero."""
     if column_keys is None:
         column_keys = _mix(np.arange(1, X.shape[1] + 1, dtype=np.uint64))
     hashes = np.zeros(X.shape[0], np.uint64)
+    if isinstance(X, np.ndarray):
+        step = max(1, _CACHED_CELLS // len(X))
+        for first in range(0, X.shape[1], step):
+            hashes += _words(X.T[first : first + step], column_keys[first : first + step, None]).sum(axis=0)
+        return hashes
     step = max(1, _CELLS_AT_ONCE * X.shape[0] // max(1, X.nnz))
     for first in range(0, X.shape[0], step):
         starts = X.indptr[first : first + step + 1]
         cells = slice(starts[0], starts[-1])
-        values = X.data[cells]
-        bits = np.where(np.isnan(values), np.uint32(0x7FC00000), values.view(np.uint32))
-        sums = np.zeros(len(values) + 1, np.uint64)
-        np.cumsum(_mix(column_keys[X.indices[cells]] + bits) * (values != 0), out=sums[1:])
+        sums = np.zeros(cells.stop - cells.start + 1, np.uint64)
+        np.cumsum(_words(X.data[cells], column_keys[X.indices[cells]]), out=sums[1:])
         hashes[first : first + step] = np.diff(sums[starts - starts[0]])
     return hashes
+
+
+def _words(values: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    return _mix(keys + np.where(np.isnan(values), np.uint32(0x7FC00000), values.view(np.uint32))) * (values != 0)
 
 
 def _mix(words: np.ndarray) -> np.ndarray:

@@ -3,5 +3,6 @@
 MAX_LINE_BYTES = 16 * 2**20
 MAX_COLUMNS = 200_000  # of a dense table; sparse formats have no limit
 MAX_TABLE_BYTES = 8 * 2**30  # of a table held in memory, once expanded
+SPILL_BYTES = 2**29  # from here, `train` keeps a table's numeric columns on disk
 MAX_WORKBOOK_BYTES = 2 * 2**30  # expanded
 MAX_CLASSES = 500

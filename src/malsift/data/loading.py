@@ -6,18 +6,22 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from malsift.data.bulk import Bulk
 from malsift.data.candidates import of_kinds, scannable
 from malsift.data.cells import to_categories, to_float32
-from malsift.data.dataset import Dataset
+from malsift.data.dataset import Dataset, feature_keys
 from malsift.data.features import Feature, column_numbers
+from malsift.data.fingerprints import hash_rows
 from malsift.data.labels import Labels, read_labels, without_empty_classes
 from malsift.data.layouts import listed_hashes, rows_listed
-from malsift.data.reading import concatenate, read_table
+from malsift.data.limits import SPILL_BYTES
+from malsift.data.reading import concatenate, read_tables
 from malsift.data.role_columns import RoleColumns
 from malsift.data.roles import Roles, reason_to_ignore
 from malsift.data.sample_rows import sample_kinds, usable_labels
 from malsift.data.scaling import binary_columns
 from malsift.data.sources import Source, as_list
+from malsift.data.spill import Spill
 from malsift.data.table import Table, column_keys
 from malsift.data.times import to_seconds
 from malsift.extract.sample import EXTRACTOR_VERSION
@@ -29,20 +33,53 @@ def load_dataset(
     roles: Roles,
     test: Source | Sequence[Source] | None = None,
     n_jobs: int | None = None,
+    may_spill: bool = False,
 ) -> Dataset:
-    table = read_table(data, n_jobs)
-    if test is None:
-        return build_dataset(table, roles)
-    if hashes := listed_hashes(as_list(test)):
-        return build_dataset(table, roles, rows_listed(table, hashes))
-    both = concatenate([table, read_table(test, n_jobs)])
-    return build_dataset(both, roles, np.arange(both.n_rows) >= table.n_rows)
+    """With `may_spill`, the numeric columns of a large table stay on disk, as the data set's `bulk`."""
+    hashes, spill = None if test is None else listed_hashes(as_list(test)), Spill(roles)
+    tables = read_tables([data] if test is None or hashes else [data, test], n_jobs, spill if may_spill else None)
+    table = concatenate(tables)
+    is_test = (
+        rows_listed(table, hashes) if hashes else None if test is None else np.arange(table.n_rows) >= tables[0].n_rows
+    )
+    if (bulk := spill.bulk()) is None:
+        return build_dataset(table, roles, is_test)
+    return _with_bulk(table, roles, is_test, bulk, spill.remarks())
+
+
+def _with_bulk(table: Table, roles: Roles, is_test: np.ndarray | None, bulk: Bulk, remarks: list[str]) -> Dataset:
+    dropped = {feature.column for feature in bulk.features} & set(roles.drop)
+    bulk = bulk.only(np.flatnonzero([feature.column not in dropped for feature in bulk.features]))
+    dataset = _labelled(table, replace(roles, drop=[name for name in roles.drop if name not in dropped]), is_test, None)
+    if roles.scannable not in (None, *dataset.kinds):
+        raise MalsiftError(f"--scannable takes a table that fits in {SPILL_BYTES >> 20} MB; use a sample of it")
+    bulk, names = bulk.take(dataset.rows), [feature.column for feature in bulk.features]
+    keys = feature_keys(bulk.features)
+    fingerprints = dataset.fingerprints + np.concatenate([hash_rows(block, keys) for block in bulk.blocks()])
+    eligible = of_kinds(dataset.features + bulk.features, roles.feature_kinds) if roles.feature_kinds else None
+    return replace(
+        dataset,
+        bulk=bulk if eligible is None else bulk.only(np.flatnonzero(eligible[len(dataset.features) :])),
+        eligible=None if eligible is None else eligible[: len(dataset.features)],
+        known_fingerprints=fingerprints,
+        ignored=dataset.ignored | dict.fromkeys(sorted(dropped), "dropped on request"),
+        remarks=dataset.remarks + remarks,
+        table_columns=[] if table.sparse else dataset.table_columns + names,
+        headerless_width=dataset.headerless_width and dataset.headerless_width + len(names),
+    )
 
 
 def build_dataset(
     table: Table, roles: Roles, is_test: np.ndarray | None = None, labels: Labels | None = None
 ) -> Dataset:
     """With `labels`, the classes are fixed and some may have no rows."""
+    dataset = _labelled(table, roles, is_test, labels)
+    if not dataset.features:
+        raise MalsiftError(f"{table.source} has no feature columns besides its label and ids")
+    return _restricted(dataset, roles)
+
+
+def _labelled(table: Table, roles: Roles, is_test: np.ndarray | None, labels: Labels | None) -> Dataset:
     columns, has_own_classes = RoleColumns(table, roles), labels is None
     labels = labels or read_labels(columns.label, columns.label_name, roles.positive, roles.benign)
     n_unlabelled, remarks = int(np.count_nonzero(labels.y < 0)), list[str]()
@@ -51,8 +88,6 @@ def build_dataset(
         labels = without_empty_classes(replace(labels, y=y), remarks) if has_own_classes else replace(labels, y=y)
     rows = np.flatnonzero(labels.y >= 0)
     X, features, ignored, cell_remarks = _measurements(table, columns, labels.y, is_test)
-    if not features:
-        raise MalsiftError(f"{table.source} has no feature columns besides its label and ids")
     remarks += cell_remarks + [f"Rows without a label are left out: {n_unlabelled:,}."] * bool(n_unlabelled)
 
     groups = times = None
@@ -66,7 +101,7 @@ def build_dataset(
             raise MalsiftError(
                 f"--time: {count} rows have no {roles.time!r}, the first being row {first}; date or remove them"
             )
-    dataset = Dataset(
+    return Dataset(
         source=table.source,
         X=X if len(rows) == table.n_rows else X[rows],
         features=features,
@@ -87,7 +122,6 @@ def build_dataset(
         extractor=table.extractor,
         min_rows=roles.min_rows,
     )
-    return _restricted(dataset, roles)
 
 
 def _restricted(dataset: Dataset, roles: Roles) -> Dataset:

@@ -2,46 +2,73 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from malsift.data.cells import distinct_texts
 from malsift.data.layouts import label_from_file_name
-from malsift.data.limits import MAX_TABLE_BYTES
+from malsift.data.limits import MAX_TABLE_BYTES, SPILL_BYTES
 from malsift.data.readers import open_table
 from malsift.data.sources import Source, resolve
 from malsift.data.table import SparseColumns, Table, column_keys
 from malsift.data.vocabulary import class_kind
 from malsift.runtime.errors import MalsiftError, listing
 
+if TYPE_CHECKING:
+    from malsift.data.spill import Spill
+
 
 def read_table(data: Source | Sequence[Source], n_jobs: int | None = None) -> Table:
     """The rows of all sources, with columns matched by name."""
-    sources = resolve(data, n_jobs)
-    tables = list(map(_read_one, sources))
+    return read_tables([data], n_jobs)[0]
+
+
+def read_tables(
+    groups: Sequence[Source | Sequence[Source]], n_jobs: int | None, spill: "Spill | None" = None
+) -> list[Table]:
+    """A table for each group of sources. With `spill`, large ones leave their numeric columns there."""
+    resolved = [resolve(data, n_jobs) for data in groups]
+    files = iter(_read_batches([source for sources in resolved for source in sources], spill))
+    return [_of_files(sources, [_of_batches(next(files)) for _ in sources]) for sources in resolved]
+
+
+def _of_files(sources: list[Source], tables: list[Table]) -> Table:
     table, names = concatenate(tables), [label_from_file_name(source) for source in sources if isinstance(source, str)]
     if len(names) == len(sources) and len(set(names)) > 1 and "benign" in map(class_kind, names):
         table.file_labels = pa.array(np.repeat(names, [own.n_rows for own in tables]))
     return table
 
 
-def _read_one(source: Source) -> Table:
-    stream = open_table(source)
-    batches, size = [], 0
-    for batch in stream.read(range(len(stream.names))):
-        batches.append(batch)
-        size += sum(column.get_total_buffer_size() for column in batch.columns)
-        size += 12 * batch.sparse.matrix.nnz if batch.sparse else 0
-        if size > MAX_TABLE_BYTES:
-            raise MalsiftError(
-                f"{stream.source} takes more than {MAX_TABLE_BYTES >> 30} GB in memory; use a sample of it"
-            )
-    if not sum(batch.n_rows for batch in batches):
-        raise MalsiftError(
-            f"{stream.source} has no rows" if stream.extractor is None else f"{stream.source} holds no files"
-        )
+def _read_batches(sources: list[Source], spill: "Spill | None") -> list[list[Table]]:
+    files: list[list[Table]] = []
+    size = 0
+    for stream in map(open_table, sources):
+        files.append([])
+        for batch in stream.read(range(len(stream.names))):
+            if batch.n_rows:
+                files[-1].append(spill.narrowed(batch) if spill and spill.is_used else batch)
+                size += _size(files[-1][-1])
+            if spill and not spill.is_used and size > SPILL_BYTES:
+                files = [list(map(spill.narrowed, batches)) for batches in files]
+                size = sum(_size(held) for batches in files for held in batches)
+            if size > MAX_TABLE_BYTES:
+                raise MalsiftError(
+                    f"{stream.source} takes more than {MAX_TABLE_BYTES >> 30} GB in memory; use a sample of it"
+                )
+        if not files[-1]:
+            raise MalsiftError(f"{stream.source} {'has no rows' if stream.extractor is None else 'holds no files'}")
+    return files
+
+
+def _size(batch: Table) -> int:
+    return sum(column.get_total_buffer_size() for column in batch.columns) + (
+        12 * batch.sparse.matrix.nnz if batch.sparse else 0
+    )
+
+
+def _of_batches(batches: list[Table]) -> Table:
     table = _stack(batches, [batch.columns for batch in batches])
     # Spreadsheets leave columns with neither a name nor a value.
     kept = [i for i, name in enumerate(table.names) if name or distinct_texts(table.columns[i])[0]]

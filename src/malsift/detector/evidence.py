@@ -1,6 +1,6 @@
 """What a report shows of a training run beyond its figures. All of it is worked out afterwards, and on demand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class Evidence:
     split: Fold
 
     def audit(self) -> Audit:
+        if self.dataset.bulk and self.tested:
+            prepared = self.tested.procedure.prepared
+            return audit(replace(self.dataset, X=prepared.X, features=prepared.features))
         return audit(self.dataset)
 
     def error_by_size(self) -> tuple[np.ndarray, np.ndarray, int]:

@@ -1,6 +1,7 @@
 """All that is learnt from training rows: features, selection, learner and threshold. No test row is seen here."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from malsift.detector.classifier import Classifier, Recipe
 from malsift.detector.decision import decide, scores_of
 from malsift.detector.field import check_prevalence
 from malsift.detector.figures import Front, FrontPoint, SearchSummary
+from malsift.detector.screening import screened
 from malsift.detector.threshold import Threshold, choose_threshold
 from malsift.detector.tuning import tune
 from malsift.fusion.plan import FusionPlan
@@ -21,11 +23,13 @@ from malsift.runtime.progress import Progress, silent
 from malsift.runtime.seeds import as_seed
 from malsift.scoring.learners import learner_name, make_learner
 from malsift.scoring.objectives import with_labels
+from malsift.search.journal import Journal
 from malsift.search.selection import SearchPlan, select_columns
 from malsift.search.subset.space import SubsetSearch
 from malsift.search.tuning.spaces import space_for
 
 _THRESHOLD_FOLDS = 5
+_MANY_ROWS = 200_000  # from here a forest takes too long and is too large, and one fold sets the threshold well
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Settings:
     impute_by_model: bool = False
     by_accuracy: bool = False  # choose and tune learners for accuracy, as studies do, not for recall at `fpr`
     prevalence: float | None = None
+    journal: Journal = field(default_factory=Journal)
 
     def __post_init__(self) -> None:
         if not 0 < self.fpr < 1:
@@ -70,6 +75,10 @@ class Fitted:
 class Procedure:
     def __init__(self, dataset: Dataset, rows: Rows, train: np.ndarray, settings: Settings) -> None:
         self.settings, self.benign, self.classes = settings, dataset.benign, dataset.classes
+        self.journal = settings.journal.within(train.tobytes())
+        if dataset.bulk:
+            settings.progress("Screening", None)
+        dataset = screened(dataset, train, settings.plan, settings.seed, settings.jobs)
         self.prepared: Prepared = prepare(dataset, train, settings.impute_by_model)
         self.X, self.rows = self.prepared.X[train], rows.take(train)
 
@@ -80,7 +89,9 @@ class Procedure:
         plan = self.settings.plan
         plan = replace(plan, objective=with_labels(plan.objective, np.array(self.classes)[order]))
         rows = replace(self.rows, y=codes[self.rows.y])
-        return select_columns(self.X, rows, plan, self.settings.seed, self.settings.jobs, self.settings.progress)
+        return select_columns(
+            self.X, rows, plan, self.settings.seed, self.settings.jobs, self.settings.progress, self.journal
+        )
 
     def recipe(self, columns: np.ndarray) -> Recipe:
         """For `auto`, the forest or LightGBM, whichever does better on these columns. Tuned, if that was asked for."""
@@ -88,12 +99,16 @@ class Procedure:
         recipe = Recipe(
             plan.search_learner, len(self.classes), settings.seed, settings.jobs, plan.learner_params, plan.balance
         )
-        if plan.learner is not plan.search_learner:
+        merit = partial(_merit, None if settings.by_accuracy else self.benign, settings.fpr)
+        if plan.learner is not plan.search_learner and len(self.rows.y) >= _MANY_ROWS:
+            recipe = replace(recipe, learner="lightgbm")
+        elif plan.learner is not plan.search_learner:
             folds = self._folds() if len(self.classes) == 2 else self._folds()[-1:]  # many classes make LightGBM slow
             rivals = recipe, replace(recipe, learner="lightgbm")
-            recipe = max(rivals, key=lambda rival: self._merit(*self._out_of_fold(rival, X, folds)))
+            recipe = max(rivals, key=lambda rival: merit(*self._out_of_fold(rival, X, folds)))
         if settings.tune:
-            recipe = tune(recipe, X, self.rows, self._merit, settings.tune, plan.max_seconds, settings.progress)
+            journal = self.journal.within(b"tuning", columns.tobytes())
+            recipe = tune(recipe, X, self.rows, merit, settings.tune, plan.max_seconds, settings.progress, journal)
         return recipe
 
     def fit(self, columns: np.ndarray, recipe: Recipe) -> Fitted:
@@ -133,6 +148,7 @@ class Procedure:
 
     def _folds(self) -> list[Fold]:
         folds = self.rows.folds(_THRESHOLD_FOLDS, self.settings.seed + 1)
+        folds = folds[-1:] if len(self.rows.y) >= _MANY_ROWS else folds
         scored = self.rows.y[np.concatenate([valid for _, valid in folds] or [np.empty(0, int)])]
         if not folds or (self.benign is not None and len(np.unique(scored == self.benign)) < 2):
             need = (
@@ -146,13 +162,13 @@ class Procedure:
     def _out_of_fold(self, recipe: Recipe, X: Any, folds: list[Fold]) -> tuple[np.ndarray, np.ndarray]:
         return recipe.out_of_fold(X, self.rows.y, folds), self.rows.y[np.concatenate([valid for _, valid in folds])]
 
-    def _merit(self, probabilities: np.ndarray, y: np.ndarray) -> float:
-        if self.benign is None or len(self.classes) > 2 or len(np.unique(y)) < 2 or self.settings.by_accuracy:
-            return float(np.mean(probabilities.argmax(axis=1) == y))
-        # Recall averaged over false-alarm rates near the target; recall at that one rate is too noisy to choose by.
-        return roc_auc_score(
-            y != self.benign, scores_of(probabilities, self.benign), max_fpr=min(1, 3 * self.settings.fpr)
-        )
+
+def _merit(benign: int | None, fpr: float, probabilities: np.ndarray, y: np.ndarray) -> float:
+    """Without a benign class, accuracy."""
+    if benign is None or probabilities.shape[1] > 2 or len(np.unique(y)) < 2:
+        return float(np.mean(probabilities.argmax(axis=1) == y))
+    # Recall averaged over false-alarm rates near the target; recall at that one rate is too noisy to choose by.
+    return roc_auc_score(y != benign, scores_of(probabilities, benign), max_fpr=min(1, 3 * fpr))
 
 
 def highest_score(classifier: Classifier, X: Any, y: np.ndarray, benign: int) -> float:

@@ -20,6 +20,7 @@ from malsift.data.roles import Roles
 from malsift.data.sources import Source
 from malsift.data.splits import Rows
 from malsift.data.table import Table
+from malsift.detector.checkpoint import with_checkpoint
 from malsift.detector.figures import SelectionReport
 from malsift.detector.procedure import Procedure, Settings
 from malsift.runtime.errors import MalsiftError
@@ -30,15 +31,17 @@ _ENDINGS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _KEPT = ("an id", "a row number", "the key to the metadata", "the group", "the time")
 
 
-def select(data: Sequence[Source], output: Path | None, roles: Roles, settings: Settings) -> SelectionReport:
+def select(
+    data: Sequence[Source], output: Path | None, roles: Roles, settings: Settings, checkpoint: Path | None = None
+) -> SelectionReport:
     if output and not output.name.lower().endswith(_ENDINGS):
         raise MalsiftError(f"cannot tell the format of {output}; end its name with one of {', '.join(_ENDINGS)}")
     settings.progress("Reading", None)
     table = read_table(data, settings.jobs)
     dataset = build_dataset(table, roles)
-    rows = Rows.of(dataset.y, dataset.fingerprints, dataset.groups, dataset.times)
-    procedure = Procedure(dataset, rows, np.arange(len(dataset.y)), settings)
-    search = procedure.search()
+    with with_checkpoint(settings, dataset, checkpoint) as settings:
+        procedure = Procedure(dataset, Rows.of_dataset(dataset), np.arange(len(dataset.y)), settings)
+        search = procedure.search()
     features = [procedure.prepared.features[column] for column in np.flatnonzero(search.best)]
     if output:
         names, columns = zip(*_reduced(table, dataset, features, roles), strict=True)

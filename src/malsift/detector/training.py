@@ -1,5 +1,6 @@
 """`train`: read, split, select, fit, set the threshold, test, and refit on all rows."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
 from malsift.data.sources import Source
 from malsift.data.splits import Rows
+from malsift.detector.checkpoint import with_checkpoint
 from malsift.detector.detector import Detector
 from malsift.detector.evidence import Evidence
 from malsift.detector.figures import TrainingReport
@@ -20,6 +22,7 @@ from malsift.detector.outcome import TrainingResult, manifest_of, report_of
 from malsift.detector.procedure import Settings, highest_score
 from malsift.detector.testing import Tests, Trained, outer_splits, run_procedure
 from malsift.detector.tuning import tuning_evaluations
+from malsift.runtime.cluster import takes_cluster
 from malsift.runtime.errors import listing
 from malsift.runtime.extras import import_extra
 from malsift.runtime.progress import Progress, silent
@@ -30,6 +33,7 @@ from malsift.search.selection import SearchPlan
 _BACKGROUND_ROWS = 100
 
 
+@takes_cluster
 def train(
     data: Source | Sequence[Source],
     *,
@@ -50,6 +54,7 @@ def train(
     prevalence: float | None = None,
     seed: int = 0,
     jobs: int | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
     **roles: Any,
 ) -> TrainingResult:
@@ -70,8 +75,16 @@ def train(
         max_seconds=max_seconds,
     )
     settings = Settings(plan, fpr, seed, jobs, progress, tuning_evaluations(tune), prevalence=prevalence)
-    progress("Reading", None)
-    return train_on(load_dataset(data, Roles(**roles), test, jobs), settings, folds)
+    return read_and_train(data, test, Roles(**roles), settings, folds, checkpoint)
+
+
+def read_and_train(
+    data: Any, test: Any, roles: Roles, settings: Settings, folds: int | None, checkpoint: str | os.PathLike[str] | None
+) -> TrainingResult:
+    settings.progress("Reading", None)
+    dataset = load_dataset(data, roles, test, settings.jobs, may_spill=not settings.plan.is_fusion)
+    with with_checkpoint(settings, dataset, checkpoint, folds) as settings:
+        return train_on(dataset, settings, folds)
 
 
 def train_on(dataset: Dataset, settings: Settings, folds: int | None = None) -> TrainingResult:
@@ -114,6 +127,11 @@ def _remarks(dataset: Dataset, trained: Trained, tests: Tests) -> list[str]:
         remarks.append(
             f"One column nearly gives the label alone (up to {found[0][1]:.1%} balanced accuracy): {names}. "
             "If that comes from how the data was gathered, leave it out with --drop."
+        )
+    if dataset.bulk:
+        remarks.append(
+            f"The table is large, so samples of its training rows cut it to {procedure.X.shape[1]:,} "
+            "candidate features. The baselines, and a report's audit of columns, cover those."
         )
     if tests.is_too_wide:
         remarks.append("The baseline on all features is LightGBM, the one learner that is quick on a table this large.")

@@ -8,9 +8,11 @@ import numpy as np
 
 from malsift.data.splits import Rows
 from malsift.detector.classifier import Recipe
+from malsift.runtime.cluster import remote
 from malsift.runtime.progress import Progress
 from malsift.runtime.workers import parallel_map
 from malsift.scoring.learners import is_binary, make_learner
+from malsift.search.journal import Journal
 from malsift.search.tuning.adaptive_ga import tune_settings
 
 _EVALUATIONS, _FOLDS = 60, 3
@@ -28,6 +30,7 @@ def tune(
     evaluations: int,
     max_seconds: float | None,
     progress: Progress,
+    journal: Journal,
 ) -> Recipe:
     """`merit(probabilities, y)` is maximised over folds of the distinct rows."""
     distinct = rows.distinct()
@@ -41,14 +44,18 @@ def tune(
         return merit(replace(recipe, params=settings, n_jobs=1).out_of_fold(X, rows.y, folds), truth)
 
     progress("Tuning", 0)
-    best, _ = tune_settings(
-        make_learner(recipe.learner, is_binary(X), recipe.seed, recipe.params),
-        None,
-        lambda candidates: np.array(parallel_map(merit_of, candidates, recipe.n_jobs)),
-        recipe.seed,
-        population=int(np.clip(evaluations // 6, 2, 20)),
-        max_evaluations=evaluations,
-        max_seconds=max_seconds,
-        on_progress=lambda done: progress("Tuning", done),
-    )
+    with remote(merit_of) as cluster:
+        best, _ = tune_settings(
+            make_learner(recipe.learner, is_binary(X), recipe.seed, recipe.params),
+            None,
+            lambda batch: np.array(
+                cluster.map(list(zip(batch))) if cluster else parallel_map(merit_of, batch, recipe.n_jobs)
+            ),
+            recipe.seed,
+            population=int(np.clip(evaluations // 6, 2, 20)),
+            journal=journal,
+            max_evaluations=evaluations,
+            max_seconds=max_seconds,
+            on_progress=lambda done: progress("Tuning", done),
+        )
     return replace(recipe, params=best)

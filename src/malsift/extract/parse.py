@@ -25,16 +25,22 @@ def kind_of(head: bytes) -> str:
     return "drebin" if DREBIN_LINE.match(head) else "unknown"
 
 
-def parse_file(path: Path) -> Sample:
+def read_file(path: Path) -> bytes | Sample:
+    """The content, or the sample that says why there is none."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             return Sample(status="error", error="it is not a regular file")
         if status.st_size > MAX_FILE_BYTES:
             return Sample(status="error", error=f"it is larger than {MAX_FILE_BYTES >> 30} GB")
-        return parse(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         return Sample(status="error", error=f"it cannot be read: {error.strerror}")
+
+
+def parse_file(path: Path) -> Sample:
+    content = read_file(path)
+    return parse(content) if isinstance(content, bytes) else content
 
 
 def parse(data: bytes) -> Sample:

@@ -10,11 +10,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from malsift.extract.parse import read_file
 from malsift.extract.sample import MAX_SECONDS, Sample
 from malsift.extract.worker import receive, send
+from malsift.runtime.cluster import current_client, thread_count
 from malsift.runtime.workers import worker_count
 
 _SAMPLES_PER_PROCESS = 1000  # whatever a parser leaks goes with its process
@@ -71,9 +74,34 @@ class _Worker:
         self._process = None
 
 
+_on_this_thread = threading.local()
+
+
+def _parse_here(request: bytes) -> Sample:
+    """On a Dask worker: in a process of its own there too, under the same limits."""
+    return vars(_on_this_thread).setdefault("worker", _Worker()).parse(request)
+
+
+class _ClusterWorker(_Worker):
+    """Sends the content, so the cluster needs no shared folder."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self._client = client
+
+    def parse(self, request: bytes) -> Sample:
+        content = read_file(Path(os.fsdecode(request))) if request[0] else request[1:]
+        if isinstance(content, Sample):
+            return content
+        return self._client.submit(_parse_here, b"\0" + content, pure=False).result()
+
+
 def parse_files(paths: Iterable[str | tuple[str, bytes]], n_jobs: int | None) -> Iterator[Sample]:
     """One sample for each path, or name with its content, in order. The path or name is its id."""
-    workers = [_Worker() for _ in range(worker_count(n_jobs))]
+    if client := current_client():
+        workers: list[_Worker] = [_ClusterWorker(client) for _ in range(thread_count(client))]
+    else:
+        workers = [_Worker() for _ in range(worker_count(n_jobs))]
     idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
     for worker in workers:
         idle.put(worker)

@@ -5,7 +5,7 @@ from typing import Any
 
 from malsift.runtime.errors import MalsiftError
 
-_EXTRAS = {"xgboost": "xgboost", "minionpy": "cec"}
+_EXTRAS = {"xgboost": "xgboost", "minionpy": "cec", "distributed": "cluster"}
 _EXTRAS |= dict.fromkeys(("torch", "torchvision", "onnxscript", "huggingface_hub", "safetensors"), "fusion")
 
 

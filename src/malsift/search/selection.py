@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from malsift.data.balancing import balance
 from malsift.data.scaling import standardise, z_scores
 from malsift.data.splits import Fold, Rows
+from malsift.runtime.cluster import Remote, current_client, remote
 from malsift.runtime.errors import MalsiftError, check_choice, choose
 from malsift.runtime.progress import Progress, silent
 from malsift.scoring.judge import ForestJudge
@@ -20,6 +21,7 @@ from malsift.scoring.learners import LEARNERS, NEEDS_SCALING, Learner, for_libra
 from malsift.scoring.objectives import OBJECTIVES, Objective, error
 from malsift.scoring.scorer import SubsetScorer, as_folds
 from malsift.search.driver import Search
+from malsift.search.journal import Journal
 from malsift.search.options import checked_options
 from malsift.search.ranking import rank_by_nca, rank_columns
 from malsift.search.subset import METHODS, OWN_OBJECTIVES
@@ -62,6 +64,11 @@ class SearchPlan:
     def is_fusion(self) -> bool:
         """The image ensemble, which only `train` runs. The options are then its own."""
         return isinstance(self.learner, str) and self.learner == "fusion"
+
+    @property
+    def is_named(self) -> bool:
+        """A user's own objective or classifier has no identity that outlasts the process."""
+        return isinstance(self.learner, str) and not callable(self.objective)
 
     @property
     def search_learner(self) -> Learner:
@@ -128,8 +135,21 @@ def _with_balanced_training(X: Any, y: np.ndarray, folds: list[Fold], seed: int)
     return stacked, np.concatenate([labels for _, labels in parts]), list(zip(rows[::2], rows[1::2], strict=True))
 
 
+def _spread(cluster: Remote, masks: np.ndarray, fidelity: Hashable) -> np.ndarray:
+    """One task for each thread, dealt out by size so that they take about as long."""
+    order = np.argsort(masks.sum(axis=1))
+    parts = [order[start :: cluster.threads] for start in range(min(cluster.threads, len(masks)))]
+    return np.vstack(cluster.map([(masks[part], fidelity) for part in parts]))[np.argsort(np.concatenate(parts))]
+
+
 def select_columns(
-    X: Any, rows: Rows, plan: SearchPlan, seed: int, n_jobs: int | None, progress: Progress = silent
+    X: Any,
+    rows: Rows,
+    plan: SearchPlan,
+    seed: int,
+    n_jobs: int | None,
+    progress: Progress = silent,
+    journal: Journal | None = None,
 ) -> SubsetSearch:
     """The finished search; its `best` is the mask. Class 0 of `rows.y` should be the benign one."""
     if plan.is_fusion:
@@ -149,16 +169,18 @@ def select_columns(
         progress("Ranking", None)
         return (rank_by_nca if plan.method == "nca" else rank_columns)(X, rows.y, seed, n_jobs)
 
-    costs = _Costs(X, rows, plan, seed, n_jobs)
+    costs = _Costs(X, rows, plan, seed, 1 if current_client() else n_jobs)
     most = min(plan.max_features or n_columns, n_columns)
     space = SubsetSpace(
         n_columns, plan.min_features, most, rank, plan.start == "ranking", plan.max_features is not None
     )
-    search = Search(
-        space, costs, seed, plan.max_evaluations, lambda done: progress("Searching", done), plan.max_seconds
-    )
     options = checked_options(plan.method, METHODS, plan.options)
     if plan.method == "auto":
         options = {"trees": 16 if is_binary(X) else 8, **options, "has_own_objective": plan.objective is not None}
-    with threadpool_limits(1, "blas"):  # a method's own algebra is small, and must round alike on any number of cores
+    # A method's own algebra is small, and must round alike on any number of cores.
+    with remote(costs) as cluster, threadpool_limits(1, "blas"):
+        evaluate = (journal or Journal()).remembering(partial(_spread, cluster) if cluster else costs)
+        search = Search(
+            space, evaluate, seed, plan.max_evaluations, lambda done: progress("Searching", done), plan.max_seconds
+        )
         return search.run(METHODS[plan.method](search, **options))

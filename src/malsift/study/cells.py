@@ -124,5 +124,6 @@ class Repeat:
         search = procedure.search()
         if search.interrupted:
             raise KeyboardInterrupt  # half a search is no cell
-        self._searches = [(procedure.settings.plan, search, time.perf_counter() - start)]
-        return self._searches[0][1:]
+        seconds = time.perf_counter() - start
+        self._searches = [(procedure.settings.plan, search, seconds)]
+        return search, seconds

@@ -11,6 +11,7 @@ from malsift.data.loading import load_dataset
 from malsift.data.roles import Roles
 from malsift.data.sources import Source, as_list
 from malsift.detector.tuning import tuning_evaluations
+from malsift.runtime.cluster import takes_cluster
 from malsift.runtime.errors import MalsiftError, check_choice
 from malsift.runtime.progress import Progress, silent
 from malsift.scoring.learners import Learner
@@ -24,6 +25,7 @@ from malsift.study.summary import Study, summarise
 BASELINES = ("all", "ranking", "random")
 
 
+@takes_cluster
 def compare(
     data: Source | Sequence[Source],
     methods: Sequence[str],

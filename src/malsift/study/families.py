@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -18,8 +18,8 @@ from malsift.fusion.plan import FusionPlan
 from malsift.fusion.tuning import Tuning
 from malsift.runtime.extras import import_extra
 from malsift.runtime.progress import Progress
+from malsift.study import store
 from malsift.study.cells import Cell, Outcome
-from malsift.study.store import identity, kept
 
 if TYPE_CHECKING:
     from malsift.fusion.ensemble import Workshop
@@ -65,8 +65,9 @@ class FoldRunner:
         """The first `n_folds` of the five."""
         rows, cells = Rows.of_dataset(dataset, keep_repeats_together), []
         for number, split in enumerate(outer_splits(dataset, rows, FOLDS, self.seed)[1][:n_folds]):
-            key = identity(dataset, rows, split, [self.plan, self.baselines, self.seed])
-            outcomes = kept(self.checkpoint, key, dict[str, Outcome], partial(self._fold, dataset, rows, split))
+            key = store.identity(dataset, split, [keep_repeats_together, self.plan, self.baselines, self.seed])
+            outcomes = store.load(self.checkpoint, key, dict[str, Outcome])
+            outcomes = outcomes or store.save(self.checkpoint, key, self._fold(dataset, rows, split))
             cells += [Cell(name, model, number, outcome) for model, outcome in outcomes.items()]
         return cells
 

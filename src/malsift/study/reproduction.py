@@ -11,6 +11,7 @@ from malsift.data.dataset import Dataset
 from malsift.data.roles import Roles
 from malsift.data.sources import Source
 from malsift.fusion.plan import FULL_PLAN, FusionPlan
+from malsift.runtime.cluster import takes_cluster
 from malsift.runtime.errors import MalsiftError, check_choice, choose
 from malsift.runtime.progress import Progress, silent
 from malsift.study import families
@@ -50,6 +51,7 @@ class Reproduction(msgspec.Struct):
     remarks: list[str]
 
 
+@takes_cluster
 def reproduce(
     paper: str,
     data: Source | Sequence[Source] | None = None,

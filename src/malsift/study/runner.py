@@ -3,13 +3,16 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Any
 
 from malsift.data.dataset import Dataset
+from malsift.runtime.cluster import current_client, remote
 from malsift.runtime.errors import MalsiftError
 from malsift.runtime.progress import Progress, silent
 from malsift.runtime.seeds import as_seed
+from malsift.study import store
 from malsift.study.cells import Arm, Cell, Outcome, Protocol, Repeat, repeat_seed
-from malsift.study.store import identity, kept
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,46 @@ class Runner:
         draw: Callable[[Dataset, int], Dataset] | None = None,
     ) -> list[Cell]:
         """`draw` samples the data set anew for each repeat."""
-        cells: list[Cell] = []
-        for number in range(self.repeats):
-            seed = repeat_seed(self.seed, number)
-            repeat = Repeat(draw(dataset, seed) if draw else dataset, protocol, seed, self.jobs)
-            for arm in arms:
-                self.progress(name, len(cells) / (self.repeats * len(arms)))
-                cells.append(Cell(name, arm.name, number, self._outcome(repeat, arm)))
-        return cells
+        seeds = [repeat_seed(self.seed, number) for number in range(self.repeats)]
+        work = _Work(dataset, protocol, draw, 1 if current_client() else self.jobs)
+        with remote(work) as cluster:
+            cells = [(seed, arm) for seed in seeds for arm in arms]
+            keys = [self._key(work, seed, arm) for seed, arm in cells]
+            outcomes = [key and store.load(self.checkpoint, key, Outcome) for key in keys]
+            lacking = [place for place, outcome in enumerate(outcomes) if not outcome]
+            calls = [cells[place] for place in lacking]
+            self.progress(name, 1 - len(lacking) / len(cells))
+            finished = cluster.as_finished(calls) if cluster else enumerate(starmap(work, calls))
+            for count, (number, outcome) in enumerate(finished, 1):
+                key = keys[lacking[number]]
+                outcomes[lacking[number]] = store.save(self.checkpoint, key, outcome) if key else outcome
+                self.progress(name, 1 - (len(lacking) - count) / len(cells))
+        return [
+            Cell(name, arm.name, seeds.index(seed), outcome)
+            for (seed, arm), outcome in zip(cells, outcomes, strict=True)
+        ]
 
-    def _outcome(self, repeat: Repeat, arm: Arm) -> Outcome:
-        # A user's own objective or classifier has no identity that outlasts the process.
-        if self.checkpoint is None or callable(arm.plan.objective) or not isinstance(arm.plan.learner, str):
-            return repeat.run(arm)
-        key = identity(repeat.dataset, repeat.rows, repeat.split, [replace(arm, name=""), repeat.protocol, repeat.seed])
-        return kept(self.checkpoint, key, Outcome, lambda: repeat.run(arm))
+    def _key(self, work: "_Work", seed: int, arm: Arm) -> Any:
+        if self.checkpoint is None or not arm.plan.is_named:
+            return None
+        repeat = work.repeat(seed)
+        return store.identity(repeat.dataset, repeat.split, [replace(arm, name=""), repeat.protocol, seed])
+
+
+@dataclass
+class _Work:
+    dataset: Dataset
+    protocol: Protocol
+    draw: Callable[[Dataset, int], Dataset] | None
+    jobs: int | None
+    _last: Repeat | None = None
+
+    def repeat(self, seed: int) -> Repeat:
+        repeat = self._last
+        if repeat is None or repeat.seed != seed:
+            dataset = self.draw(self.dataset, seed) if self.draw else self.dataset
+            repeat = self._last = Repeat(dataset, self.protocol, seed, self.jobs)
+        return repeat
+
+    def __call__(self, seed: int, arm: Arm) -> Outcome:
+        return self.repeat(seed).run(arm)

@@ -2,17 +2,17 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from malsift.data.dataset import Dataset
-from malsift.data.splits import Fold, Rows
+from malsift.data.splits import Fold
 from malsift.runtime.files import atomic_write, make_folder
 
 CELL_FORMAT_VERSION = 1
+Folder = str | os.PathLike[str] | None
 T = TypeVar("T")
 
 
@@ -21,13 +21,10 @@ class _Saved(msgspec.Struct, Generic[T]):
     outcome: T
 
 
-def identity(dataset: Dataset, rows: Rows, split: Fold, settings: list[Any]) -> str:
+def identity(dataset: Dataset, split: Fold, settings: list[Any]) -> str:
     """All that a result depends on, so that other data or settings never reuse it."""
-    described = [*settings, dataset.classes, dataset.benign, dataset.features, dataset.min_rows]
-    digest = hashlib.blake2b(msgspec.json.encode(described, order="sorted"), digest_size=16)
-    for array in (dataset.fingerprints, dataset.eligible, dataset.y, rows.units, split[1], dataset.times):
-        digest.update(b"" if array is None else array.tobytes())
-    return digest.hexdigest()
+    described = msgspec.json.encode([dataset.digest(), *settings], order="sorted")
+    return hashlib.blake2b(described + split[1].tobytes(), digest_size=16).hexdigest()
 
 
 def read_cell(path: Path, kind: Any) -> Any:
@@ -38,14 +35,13 @@ def read_cell(path: Path, kind: Any) -> Any:
         return None
 
 
-def kept(folder: str | os.PathLike[str] | None, key: str, kind: Any, work: Callable[[], T]) -> T:
-    if folder is None:
-        return work()
-    path = Path(folder) / f"{key}.json"
-    if path.exists() and (outcome := read_cell(path, kind)):
-        return outcome
-    outcome = work()
-    make_folder(path.parent)
-    with atomic_write(path) as stream:
-        stream.write(msgspec.json.encode(_Saved(CELL_FORMAT_VERSION, outcome)))
+def load(folder: Folder, key: str, kind: Any) -> Any:
+    return read_cell(path, kind) if folder is not None and (path := Path(folder) / f"{key}.json").exists() else None
+
+
+def save(folder: Folder, key: str, outcome: T) -> T:
+    if folder is not None:
+        make_folder(Path(folder))
+        with atomic_write(Path(folder) / f"{key}.json") as stream:
+            stream.write(msgspec.json.encode(_Saved(CELL_FORMAT_VERSION, outcome)))
     return outcome

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from malsift.search.driver import Proposals, Search
+from malsift.search.journal import Journal
 from malsift.search.tournament import tournament
 from malsift.search.tuning.genes import GeneSpace
 from malsift.search.tuning.spaces import LIBRARY_DEFAULTS, space_for
@@ -45,12 +46,14 @@ def tune_settings(
     seed: int,
     population: int = 20,
     generations: int = 15,
+    journal: Journal | None = None,
     **limits: Any,
 ) -> tuple[dict[str, Any], Search[GeneSpace]]:
     """The settings that score highest, starting from the estimator's own. `limits` go to the driver."""
     genes = GeneSpace(space_for(estimator) if space is None else space)
     own = {name: value for name, value in estimator.get_params().items() if value is not None}
     first = genes.encode(LIBRARY_DEFAULTS.get(type(estimator).__name__, {}) | own)
-    search = Search(genes, lambda batch, _: -score(list(map(genes.decode, batch)))[:, None], seed, **limits)
+    evaluate = (journal or Journal()).remembering(lambda batch, _: -score(list(map(genes.decode, batch)))[:, None])
+    search = Search(genes, evaluate, seed, **limits)
     search.run(adaptive_ga(search, first, population, generations))
     return genes.decode(search.best), search

@@ -67,10 +67,8 @@ class AdaptiveGASearchCV(RandomizedSearchCV):
                 raise MalsiftError("with several scores, set refit to the name of the one to maximise")
             return scores[-len(candidates) :]
 
-        seed, limits = (
-            as_seed(self.random_state),
-            {"max_evaluations": self.max_evaluations, "max_seconds": self.max_seconds},
-        )
+        seed = as_seed(self.random_state)
+        limits: dict[str, Any] = {"max_evaluations": self.max_evaluations, "max_seconds": self.max_seconds}
         search = tune_settings(self.estimator, self.space, score, seed, self.population, self.generations, **limits)[1]
         self.stopped_early_ = search.interrupted or search.timed_out
         if search.interrupted:

@@ -1,0 +1,102 @@
+"""Work on a Dask cluster. Inside `on_cluster`, whatever can be spread goes there; the results are the local ones."""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from malsift.runtime.errors import MalsiftError
+from malsift.runtime.extras import import_extra
+
+T = TypeVar("T")
+_client: ContextVar[Any] = ContextVar("client", default=None)
+_CONNECT_SECONDS, _WORKER_SECONDS = 15, 120
+
+
+def current_client() -> Any:
+    return _client.get()
+
+
+@contextmanager
+def on_cluster(cluster: Any) -> Iterator[None]:
+    """`cluster` is a Dask client or a scheduler's address. None changes nothing."""
+    with ExitStack() as stack:
+        if isinstance(cluster, str):
+            distributed = import_extra("distributed")
+            try:
+                client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, TypeError, ValueError) as error:
+                raise MalsiftError(f"cannot reach a Dask scheduler at {cluster!r}: {error}") from error
+            cluster = stack.enter_context(client)
+        if cluster is not None:
+            stack.callback(_client.reset, _client.set(cluster))
+        yield
+
+
+def takes_cluster(function: Callable[..., T]) -> Callable[..., T]:
+    """Gives a function the keyword `cluster`, as for `on_cluster`."""
+
+    @functools.wraps(function)
+    def run(*args: Any, cluster: Any = None, **kwargs: Any) -> T:
+        with on_cluster(cluster):
+            return function(*args, **kwargs)
+
+    return run
+
+
+def thread_count(client: Any) -> int:
+    try:
+        client.wait_for_workers(1, _WORKER_SECONDS)
+    except TimeoutError as error:
+        raise MalsiftError(
+            f"the cluster has had no worker for {_WORKER_SECONDS} s; start one with `dask worker`"
+        ) from error
+    return max(1, sum(client.nthreads().values()))
+
+
+class Remote:
+    """A function, with the data that it holds, that each worker receives once: also one that joins later."""
+
+    def __init__(self, client: Any, name: str) -> None:
+        self._client, self._name, self.threads = client, name, thread_count(client)
+
+    def as_finished(self, calls: Sequence[tuple]) -> Iterator[tuple[int, Any]]:
+        """Each call's place and result. Dask repeats the calls of a worker that dies."""
+        from distributed import KilledWorker, as_completed
+
+        from malsift.runtime.cluster_worker import call
+
+        futures = self._client.map(call, calls, name=self._name, pure=False)
+        places = {future.key: place for place, future in enumerate(futures)}
+        try:
+            for future, result in as_completed(futures, loop=self._client.loop, with_results=True):
+                if future.status != "finished":
+                    raise MalsiftError("the cluster dropped the work; check its scheduler, and run the command again")
+                yield places[future.key], result
+        except KilledWorker as error:
+            raise MalsiftError("the same piece of work killed several workers; give them more memory") from error
+
+    def map(self, calls: Sequence[tuple]) -> list[Any]:
+        results = dict(self.as_finished(calls))
+        return [results[place] for place in range(len(calls))]
+
+
+@contextmanager
+def remote(function: Callable[..., Any]) -> Iterator[Remote | None]:
+    """None outside `on_cluster`."""
+    if (client := current_client()) is None:
+        yield None
+        return
+    from malsift.runtime.cluster_worker import Holder
+
+    name = f"malsift-{uuid.uuid4().hex}"
+    try:
+        client.register_plugin(Holder(function), name)
+        yield Remote(client, name)
+    except ModuleNotFoundError as error:
+        raise MalsiftError(f"a worker lacks {error.name}; install the same malsift on every machine") from error
+    finally:
+        with suppress(Exception):  # the cluster may be what failed
+            client.unregister_worker_plugin(name)

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+
+import malsift
+from malsift.data.loading import load_dataset
+from malsift.data.roles import Roles
+
+PLANTED = [17, 90, 200, 280]
+
+
+@pytest.fixture(autouse=True)
+def everything_is_large(monkeypatch):
+    monkeypatch.setattr("malsift.data.reading.SPILL_BYTES", 1000)
+    monkeypatch.setattr("malsift.data.readers.columnar._CELLS_PER_BATCH", 1)
+
+
+@pytest.fixture(scope="module")
+def frame():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 300)).astype(np.float32)
+    X[2900:] = X[:100]
+    label = np.where(X[:, PLANTED].sum(axis=1) > 0, "malware", "benign")
+    X[::50, 40] = np.nan
+    frame = pd.DataFrame(X).add_prefix("f").assign(label=label)
+    frame.loc[5, "label"] = None
+    frame.insert(150, "sample_id", np.arange(3000) * 7)
+    frame.insert(160, "seen", 1_600_000_000 + np.arange(3000) // 2)
+    frame.insert(170, "packer", rng.choice(["upx", "mew"], 100).tolist() * 30)
+    return frame
+
+
+def test_a_table_on_disk_is_the_table_in_memory(frame, tmp_path):
+    frame[:2500].to_parquet(tmp_path / "a.parquet")
+    frame[2500:][frame.columns[::-1]].to_csv(tmp_path / "b.csv", index=False)
+    roles = Roles(time="seen", drop=["f99"])
+    whole, spilled = (
+        load_dataset(tmp_path / "a.parquet", roles, tmp_path / "b.csv", may_spill=may) for may in (False, True)
+    )
+    assert len(spilled.bulk.features) > 290
+    assert (spilled.ignored, spilled.n_columns, set(spilled.table_columns)) == (
+        whole.ignored,
+        whole.n_columns,
+        set(whole.table_columns),
+    )
+    for name in ("fingerprints", "y", "times", "is_test"):
+        assert np.array_equal(getattr(spilled, name), getattr(whole, name))
+    rows, places = np.arange(3, 2999, 7), [whole.features.index(feature) for feature in spilled.bulk.features]
+    assert np.array_equal(spilled.bulk.take(rows).read().toarray(), whole.X[rows][:, places].toarray(), equal_nan=True)
+
+
+def test_screening_finds_planted_columns_without_the_test_labels(frame, tmp_path):
+    frame = frame.drop(columns="seen")
+    frame[:2400].to_parquet(tmp_path / "train.parquet")
+    results = []
+    for labels in (frame["label"][2400:], frame["label"][2400:].to_numpy()[::-1]):
+        frame[2400:].assign(label=labels).to_parquet(tmp_path / "test.parquet")
+        results.append(
+            malsift.train(tmp_path / "train.parquet", test=tmp_path / "test.parquet", method="ranking", max_features=4)
+        )
+    honest, shuffled = (result.report for result in results)
+    assert honest.features == shuffled.features == [f"f{n}" for n in PLANTED]
+    assert honest.threshold == shuffled.threshold
+    assert (honest.columns, honest.baselines["all_features"].n_features < 140) == (301, True)
+    assert results[0].detector.evaluate(frame).seen_rows == 2999
+    malsift.write_report(results[0], tmp_path / "page.html")
+
+
+def test_sparse_tables_spill_too(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.random((1500, 400)) < 0.1
+    y = X[:, 300] | X[:, 7]
+    dump_svmlight_file(X * 1, y * 1, str(tmp_path / "t"), zero_based=False)
+    whole, spilled = (load_dataset(tmp_path / "t", Roles(), may_spill=may) for may in (False, True))
+    assert np.array_equal(whole.fingerprints, spilled.fingerprints)
+    detector = malsift.train(tmp_path / "t", method="ranking", max_features=2).detector
+    assert [verdict.is_malware for verdict in detector.scan(tmp_path / "t")] == y.tolist()
