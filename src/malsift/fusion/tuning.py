@@ -10,6 +10,9 @@ from malsift.runtime.errors import MalsiftError, check_choice
 from malsift.search.minimize import minimize
 
 _RULES: dict[str, Any] = {"probabilities": ProbabilityRules, "labels": LabelRules}
+# Rows that moving a consequent across its whole range has to gain. Unanchored, a hundred consequents fit a handful of
+# errors, and do worse on new rows than the table that they started from.
+_ANCHOR = 10
 _F1_SHARE = {"both": 0.5, "f1": 1.0, "accuracy": 0.0}
 
 
@@ -31,7 +34,9 @@ class Tuning:
         fired = rules.fire(predictions)
 
         def costs(consequents: np.ndarray) -> np.ndarray:
-            return _costs(rules.decide(fired, consequents), truth, predictions.shape[2], _F1_SHARE[self.objective])
+            strayed = (((consequents - starts[0]) / np.ptp(rules.bounds)) ** 2).sum(axis=1)
+            said = rules.decide(fired, consequents)
+            return _costs(said, truth, predictions.shape[2], _F1_SHARE[self.objective]) + _ANCHOR * strayed / len(truth)
 
         bounds = [rules.bounds] * starts.shape[1]
         best = minimize(
