@@ -29,14 +29,14 @@ def rank_by_nca(X: Any, y: np.ndarray, seed: int, n_jobs: int | None) -> np.ndar
     return _resorted(order, nca_weights(X[:, order[:MOST_COLUMNS]], y, seed, n_jobs))
 
 
-def rank_columns(X: Any, y: np.ndarray, seed: int, n_jobs: int | None) -> np.ndarray:
+def rank_columns(X: Any, y: np.ndarray, seed: int, n_jobs: int | None, bins: int = 255) -> np.ndarray:
     """All columns, best first. Those that the model never uses follow in the order of their F statistic."""
     if len(y) > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(seed).permutation(len(y))[:_MOST_ROWS])
         X, y = X[rows], y[rows]
     order = _by_f_statistic(X, y)
     n_classes = len(np.unique(y))
-    settings = {"importance_type": "gain", "min_child_samples": int(np.clip(len(y) // 20, 1, 20))}
+    settings = {"importance_type": "gain", "max_bin": bins, "min_child_samples": int(np.clip(len(y) // 20, 1, 20))}
     if n_classes > 2:
         # Each round grows a tree per class, and without a penalty rare classes make the model diverge.
         settings |= {"n_estimators": max(10, 200 // n_classes), "reg_lambda": 1.0}
