@@ -71,7 +71,7 @@ def manifest(*permissions, package="org.example", **options):
     )
 
 
-def dex(methods=(), texts=(), defined=()):
+def dex(methods=(), texts=(), defined=(), start=0):
     types = sorted({f"L{name};" for name in [*(owner for owner, _ in methods), *defined]})
     strings = sorted({*types, *(name for _, name in methods), *texts})
     tables = [
@@ -84,7 +84,7 @@ def dex(methods=(), texts=(), defined=()):
         ),
         (len(defined), b"".join(struct.pack("<I28x", types.index(f"L{name};")) for name in defined)),
     ]
-    place, places = 0x70 + 4 * len(strings), [len(strings), 0x70]
+    place, places = start + 0x78 + 4 * len(strings), [len(strings), start + 0x78]
     for count, content in tables:
         places += [count, place]
         place += len(content)
@@ -92,11 +92,23 @@ def dex(methods=(), texts=(), defined=()):
     ids = b"".join(struct.pack("<I", place + sum(map(len, encoded[:n]))) for n in range(len(encoded)))
     return (
         b"dex\n035\0".ljust(0x38, b"\0")
-        + struct.pack("<12I8x", *places)
+        + struct.pack("<12I16x", *places)
         + ids
         + b"".join(c for _, c in tables)
         + b"".join(encoded)
     )
+
+
+def dex_container(*methods):
+    """Version 41, with a DEX file for each list of methods."""
+    data, starts = bytearray(), []
+    for own in methods:
+        starts.append(len(data))
+        data += dex(own, start=len(data)).replace(b"035", b"041", 1)
+    for start, end in zip(starts, [*starts[1:], len(data)], strict=True):
+        struct.pack_into("<I", data, start + 0x20, end - start)
+        struct.pack_into("<II", data, start + 0x70, len(data), start)
+    return bytes(data)
 
 
 def apk(*permissions, methods=(), package="org.example", **more):

@@ -7,7 +7,7 @@ from malsift.extract.android import archive
 from malsift.extract.android.table_names import apk_feature
 from malsift.extract.parse import parse
 
-from builders import SEND, apk, dex, installed, manifest, zipped
+from builders import SEND, apk, dex, dex_container, installed, manifest, zipped
 
 PLAIN = apk("SEND_SMS", methods=[SEND])
 
@@ -98,6 +98,7 @@ AS_ANDROID_READS = {
     "made-up method, stored": tampered(zipped(MEMBERS, zipfile.ZIP_STORED), 8, 10, 0x4242),
     "UTF-8 strings": zipped(MEMBERS | {"AndroidManifest.xml": manifest("SEND_SMS", utf8=True)}),
     "renamed attribute": zipped(MEMBERS | {"AndroidManifest.xml": manifest("SEND_SMS", attribute="zz")}),
+    "DEX container": zipped(MEMBERS | {"classes.dex": dex_container([], [("org/example/Main", "go")], [SEND])}),
     "XAPK": zipped(SPLITS | {"manifest.json": "{}"}, zipfile.ZIP_STORED),
     "APKS": zipped(SPLITS | {"toc.pb": b""}),
 }
@@ -115,12 +116,24 @@ def test_it_reads_what_android_would(form):
         (zipped({"AndroidManifest.xml": manifest()}), "ok", None),
         (zipped(MEMBERS | {"AndroidManifest.xml": b"<manifest/>"}), "partial", "AndroidManifest.xml"),
         (zipped(MEMBERS | {"classes2.dex": dex([SEND])[:0x78]}), "partial", "classes2.dex"),
+        (zipped(MEMBERS | {"classes.dex": dex_container([SEND], [])[:-0x78]}), "partial", "classes.dex"),
+        (zipped(MEMBERS | {"classes.dex": dex_container(*[[]] * 1001)}), "partial", "more than 1,000 DEX"),
         (zipped({"AndroidManifest.xml": b""}), "error", "AndroidManifest.xml"),
         (PLAIN[:-30], "error", "cut short"),
         (zipped({"a.apk": zipped({"b.apk": PLAIN})}), "error", "bundles within bundles"),
         (zipped({"notes.txt": "hello"}), "error", "no AndroidManifest.xml"),
     ],
-    ids=["no DEX", "text manifest", "short DEX", "nothing readable", "short zip", "nested", "other zip"],
+    ids=[
+        "no DEX",
+        "text manifest",
+        "short DEX",
+        "short container",
+        "full container",
+        "nothing readable",
+        "short zip",
+        "nested",
+        "other zip",
+    ],
 )
 def test_damage_is_named(content, status, message):
     sample = parse(content)

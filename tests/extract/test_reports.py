@@ -14,6 +14,7 @@ from helpers import real
 RUN = r"hkey_current_user\software\run"
 EXPECTED = {"api::LdrLoadDll": 1, "api::NtCreateFile": 3, "dll::ws2_32.dll": 1, f"registry::{RUN}": 1}
 CALLS = [
+    {"api": "", "category": "anomaly"},
     {"api": "NtCreateFile", "repeated": 2},
     {"api": "LdrLoadDll", "arguments": [{"name": "FileName", "value": r"C:\Windows\WS2_32"}]},
 ]

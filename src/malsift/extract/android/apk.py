@@ -4,12 +4,11 @@ import re
 
 from malsift.extract.android.archive import Allowance, Archive
 from malsift.extract.android.calls import call_features, string_features
-from malsift.extract.android.dex import read_dex
+from malsift.extract.android.dex import MOST_PARTS, read_dex
 from malsift.extract.android.manifest import manifest_features
 from malsift.extract.sample import Sample, Unreadable
 
 MANIFEST = "AndroidManifest.xml"
-MOST_PARTS = 1000  # APKs in a bundle, and DEX files in an APK
 
 
 def extract_apk(data: bytes, sample: Sample) -> None:
@@ -28,15 +27,14 @@ def extract_apk(data: bytes, sample: Sample) -> None:
                 if name == MANIFEST:
                     names.update(manifest_features(apk.read(name)))
                     continue
-                dex = read_dex(apk.read(name))
+                for dex in read_dex(apk.read(name)):
+                    methods.update(dex.methods)
+                    defined.update(dex.defined)
+                    names.update(string_features(dex.strings, ("javax/crypto/Cipher", "getInstance") in dex.methods))
             except Unreadable as error:
                 if allowance.left < 0:
                     raise
                 sample.add_fault(f"{prefix}{name}: {error}")
-                continue
-            methods.update(dex.methods)
-            defined.update(dex.defined)
-            names.update(string_features(dex.strings, ("javax/crypto/Cipher", "getInstance") in dex.methods))
 
     if MANIFEST in archive.members:
         read_apk(archive, "")

@@ -4,6 +4,7 @@ They list references, not call sites, and no code is decoded.
 """
 
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -21,6 +22,8 @@ FRAMEWORK = (
     "org/xml",
 )
 _MOST_IDS = 2**16  # of types and of methods, which instructions number in 16 bits
+_CONTAINER_VERSION, _CONTAINER_HEADER = b"041", 0x78
+MOST_PARTS = 1000  # APKs in a bundle, DEX files in an APK, and those in a container
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,25 @@ class Dex:
     strings: bytes  # each behind its length and before a zero
 
 
-def read_dex(data: bytes) -> Dex:
-    if not data.startswith(b"dex\n"):
-        raise Unreadable("it is not a DEX file")
+def read_dex(data: bytes) -> Iterator[Dex]:
+    """From version 41 a file is a container of several, end to end. All their offsets count from its start."""
+    header = 0
+    for _ in range(MOST_PARTS):
+        if not data.startswith(b"dex\n", header):
+            raise Unreadable("it is not a DEX file")
+        yield _tables(data, header)
+        if data[4:7] < _CONTAINER_VERSION:
+            return
+        size, whole = (int.from_bytes(data[header + at : header + at + 4], "little") for at in (0x20, 0x70))
+        header += max(size, _CONTAINER_HEADER)
+        if header >= whole:
+            return
+    raise Unreadable(f"it holds more than {MOST_PARTS:,} DEX files")
+
+
+def _tables(data: bytes, header: int) -> Dex:
     try:
-        places = struct.unpack_from("<12I", data, 0x38)  # each table's length and offset
+        places = struct.unpack_from("<12I", data, header + 0x38)  # each table's length and offset
 
         def table(number: int, width: int) -> memoryview:
             count, start = places[2 * number : 2 * number + 2]
