@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow.parquet import write_table
 from sklearn.datasets import dump_svmlight_file
 
 import malsift
 from malsift.data.loading import load_dataset
+from malsift.data.readers import open_table
 from malsift.data.roles import Roles
 
 PLANTED = [17, 90, 200, 280]
@@ -76,3 +79,12 @@ def test_sparse_tables_spill_too(tmp_path):
     assert np.array_equal(whole.fingerprints, spilled.fingerprints)
     detector = malsift.train(tmp_path / "t", method="ranking", max_features=2).detector
     assert [verdict.is_malware for verdict in detector.scan(tmp_path / "t")] == y.tolist()
+
+
+def test_a_parquet_file_is_not_kept_in_memory_while_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("malsift.data.readers.columnar._CELLS_PER_BATCH", 2**14)
+    columns = np.random.default_rng(0).random((4, 2**20))
+    write_table(pa.table(list(columns), list("abcd")), tmp_path / "t", use_dictionary=False, row_group_size=2**19)
+    before = pa.total_allocated_bytes()
+    held = [pa.total_allocated_bytes() - before for _ in open_table(str(tmp_path / "t")).read(range(4))]
+    assert max(held) < columns.nbytes / 3

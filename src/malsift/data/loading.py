@@ -196,4 +196,6 @@ def _measurements(
             list(map(Feature, names)),
         )
         X.eliminate_zeros()
+    if max(X.nnz, *X.shape) < 2**31:  # SciPy would keep 64-bit indices, and make every copy half as large again
+        X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
     return X, features, ignored, remarks

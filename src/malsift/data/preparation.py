@@ -44,7 +44,7 @@ def fill_values(X: sparse.sparray) -> np.ndarray:
     """Each column's median, as one of its own values."""
     columns = X.tocsc()
     fills, counts = np.zeros(X.shape[1], np.float32), np.diff(columns.indptr)
-    unknown = np.diff(np.concatenate([[0], np.cumsum(np.isnan(columns.data))])[columns.indptr])
+    unknown = np.diff(np.searchsorted(np.flatnonzero(np.isnan(columns.data)), columns.indptr))
     for place in np.flatnonzero(counts - unknown >= np.maximum(1, X.shape[0] - counts)):  # elsewhere it is zero
         values = np.zeros(X.shape[0], np.float32)
         values[: counts[place]] = columns.data[columns.indptr[place] : columns.indptr[place + 1]]

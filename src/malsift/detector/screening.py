@@ -13,7 +13,7 @@ from malsift.search.selection import SearchPlan
 
 _CANDIDATES = 128
 _SAMPLES, _CELLS_PER_SAMPLE = 3, 2**25
-_BINS = 31  # enough to tell whether a column matters, and several times quicker
+_BINS = 31  # enough to tell whether a column matters, and quicker
 _BYTES_PER_CELL = 40  # of the candidates, with the copies that training makes
 
 
@@ -32,9 +32,8 @@ def screened(dataset: Dataset, train: np.ndarray, plan: SearchPlan, seed: int, n
     for _ in range(_SAMPLES):
         rows = np.sort(np.concatenate([rng.permutation(own)[:share] for own in classes]))
         X = bulk.take(rows).read()
-        merits[rank_columns(fill_missing(X, fill_values(X)), dataset.y[rows], seed, n_jobs, _BINS)] += 1 / (
-            10 + np.arange(width)
-        )
+        order = rank_columns(fill_missing(X, fill_values(X)), dataset.y[rows], seed, n_jobs, _BINS)
+        merits[order] += 1 / (10 + np.arange(width))
     bulk = bulk.only(np.sort(np.argsort(-merits, kind="stable")[:count]))
     return replace(
         dataset,

@@ -21,14 +21,19 @@ def _check_flat(schema: Any, source: str) -> None:
             )
 
 
-def open_parquet(path: Path) -> TableStream:
+def _streamed(path: Path) -> Any:
+    """By default Arrow reads whole row groups ahead, and keeps all that it has read until the file is closed."""
     from pyarrow.parquet import ParquetFile
 
-    with ParquetFile(path) as file:
+    return ParquetFile(path, pre_buffer=False, buffer_size=2**16)
+
+
+def open_parquet(path: Path) -> TableStream:
+    with _streamed(path) as file:
         schema = file.schema_arrow
 
     def all_columns() -> Iterator[pa.RecordBatch]:
-        with ParquetFile(path) as file:
+        with _streamed(path) as file:
             yield from file.iter_batches(_SAMPLES_PER_BATCH)
 
     if is_extracted(schema):
@@ -38,7 +43,7 @@ def open_parquet(path: Path) -> TableStream:
 
     def batches(places: list[int]) -> Iterator[Any]:
         by_name = len(set(names)) == len(names)
-        with ParquetFile(path) as file:
+        with _streamed(path) as file:
             wanted = [names[place] for place in places] if by_name else None
             for batch in file.iter_batches(max(1024, _CELLS_PER_BATCH // max(1, len(places))), columns=wanted):
                 yield batch.columns if by_name else [batch.column(place) for place in places], batch.num_rows, None
