@@ -43,6 +43,15 @@ def test_a_version_1_file_opens_whole():
     assert detector.evaluate(FIXTURES / "model-v1.csv").seen_rows == len(verdicts)
 
 
+@pytest.mark.parametrize("inputs", ["labels", "probabilities"])
+def test_a_version_1_fusion_file_opens_whole(inputs):
+    """Three linear models on synthetic behaviour stand in for the networks, which keeps the files small."""
+    verdicts = malsift.load(FIXTURES / f"fusion-{inputs}-v1.malsift").scan(FIXTURES / "fusion-v1.csv")
+    expected = json.loads((FIXTURES / "fusion-v1.json").read_text())[inputs]
+    assert [verdict.verdict for verdict in verdicts] == expected["verdicts"]
+    assert [verdict.score for verdict in verdicts] == pytest.approx(expected["scores"], abs=1e-4)
+
+
 def altered(model, path, name, change):
     with zipfile.ZipFile(model) as source, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as target:
         for member in source.namelist():
