@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -97,9 +98,18 @@ def test_a_killed_worker_changes_nothing(client, table):
     assert not victims
 
 
-def test_no_scheduler_gets_one_message(cli, table, monkeypatch):
+@pytest.mark.parametrize(
+    ("scheme", "must_encrypt", "message"),
+    [
+        ("tcp", False, "cannot reach a Dask scheduler"),
+        ("tls", False, "TLS needs"),
+        ("tcp", True, "give a tls:// address"),
+        ("http", False, "unknown address scheme"),
+    ],
+)
+def test_no_scheduler_gets_one_message(cli, table, monkeypatch, scheme, must_encrypt, message):
     monkeypatch.setattr("malsift.runtime.cluster._CONNECT_SECONDS", 1)
-    with socket.socket() as ours:
+    with socket.socket() as ours, dask.config.set({"distributed.comm.require-encryption": must_encrypt}):
         ours.bind(("127.0.0.1", 0))
-        run = cli("select", table, "--cluster", f"tcp://127.0.0.1:{ours.getsockname()[1]}")
-    assert (run.status, "cannot reach a Dask scheduler" in run.err) == (2, True)
+        run = cli("select", table, "--cluster", f"{scheme}://127.0.0.1:{ours.getsockname()[1]}")
+    assert (run.status, message in run.err) == (2, True)

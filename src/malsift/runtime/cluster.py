@@ -24,15 +24,25 @@ def on_cluster(cluster: Any) -> Iterator[None]:
     """`cluster` is a Dask client or a scheduler's address. None changes nothing."""
     with ExitStack() as stack:
         if isinstance(cluster, str):
-            distributed = import_extra("distributed")
-            try:
-                client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
-            except (OSError, TypeError, ValueError) as error:
-                raise MalsiftError(f"cannot reach a Dask scheduler at {cluster!r}: {error}") from error
-            cluster = stack.enter_context(client)
+            cluster = stack.enter_context(_connect(cluster))
         if cluster is not None:
             stack.callback(_client.reset, _client.set(cluster))
         yield
+
+
+def _connect(address: str) -> Any:
+    distributed = import_extra("distributed")
+    try:
+        # Checked first: a client that fails for any reason but the network's hangs the program's exit for 30 s.
+        is_encrypted = distributed.comm.resolve_address(address).startswith(("tls:", "wss:"))
+        security = distributed.Security().get_connection_args("client")
+        if is_encrypted and not security["ssl_context"]:
+            raise ValueError("TLS needs DASK_DISTRIBUTED__COMM__TLS__CA_FILE, and the client's certificate and key")
+        if security["require_encryption"] and not is_encrypted:
+            raise ValueError("Dask is set to require encryption, so give a tls:// address")
+        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise MalsiftError(f"cannot reach a Dask scheduler at {address!r}: {error}") from error
 
 
 def takes_cluster(function: Callable[..., T]) -> Callable[..., T]:
