@@ -6,6 +6,7 @@ import io
 import lzma
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -176,3 +177,27 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "MAX_TABLE_BYTES", 10)
     with pytest.raises(MalsiftError, match="in memory"):
         load(tmp_path, CSV)
+
+
+def test_numbers_pasted_into_a_workbook_as_text_keep_their_locale(tmp_path):
+    texts = {"größe": ["1.200", "35", "1.234.567", "0", "4.500", "7"], "entropy": ["7,25", "0,5", "1", "2", "3", "4"]}
+    FRAME.assign(**texts).to_excel(tmp_path / "t.xlsx", index=False)
+    assert load_dataset(tmp_path / "t.xlsx", Roles()).X[:, [1]].toarray().ravel().tolist() == list(FRAME["größe"])
+
+
+def test_a_far_cell_of_a_workbook_is_refused_unless_it_is_empty(tmp_path):
+    FRAME.to_excel(path := tmp_path / "t.xlsx", index=False)
+    book = openpyxl.load_workbook(path)
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(path)
+    assert_is_the_frame(load_dataset(path, Roles()))
+    book.active["XFD1048576"] = 1
+    book.save(path)
+    with pytest.raises(MalsiftError, match="column XFD and row 1,048,576"):
+        load_dataset(path, Roles())
+
+
+def test_an_unclosed_quote_is_named(tmp_path):
+    (tmp_path / "t").write_text("a,b,label\n" + "1,2,0\n0,1,1\n" * 10_000 + '"' + "1,2,0\n" * 2**20)
+    with pytest.raises(MalsiftError, match="quotation mark"):
+        load_dataset(tmp_path / "t", Roles())

@@ -96,6 +96,8 @@ def _parse(block: str, delimiter: str, width: int, places: list[int], path: Path
         if ragged := re.search(r"Expected \d+ columns, got (\d+): (.{0,60})", str(error)):
             fault = f"a row has {ragged[1]} cells where {width} are expected: {ragged[2]!r}"
             raise MalsiftError(f"{path}: {fault}; mend or remove that row") from error
+        if "straddl" in str(error):
+            raise MalsiftError(f"{path} has a quotation mark that is never closed, or a row of megabytes") from error
         raise
 
 

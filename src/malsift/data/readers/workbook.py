@@ -1,16 +1,20 @@
 """Excel workbooks."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from malsift.data.limits import MAX_WORKBOOK_BYTES
+from malsift.data.cells import find_decimal_mark
+from malsift.data.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from malsift.data.readers.layout import find_layout
 from malsift.data.table import TableStream
 from malsift.runtime.errors import MalsiftError, listing
 
 _HEAD_ROWS = 50
+_DECLARED_END = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
+_FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*>\s*<[^/]')
 
 
 def is_workbook(path: Path, magic: bytes) -> bool:
@@ -21,7 +25,33 @@ def is_workbook(path: Path, magic: bytes) -> bool:
             return False
         if sum(item.file_size for item in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise MalsiftError(f"{path} expands to more than {MAX_WORKBOOK_BYTES >> 30} GB; save it as CSV")
+        for name in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                with archive.open(name) as sheet:
+                    _check_extent(sheet, path)
     return True
+
+
+def _check_extent(sheet: IO[bytes], path: Path) -> None:
+    """The reader lays out the whole rectangle, and aborts the process if one stray cell makes that too large."""
+
+    def area(column: bytes, row: bytes | int) -> int:
+        return int(row) * sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(column)))
+
+    text, column, row = sheet.read(2**16), b"A", 1
+    # The declared end also counts cells that are only formatted, so a far one proves nothing.
+    if (declared := _DECLARED_END.search(text)) and area(*declared.groups()) <= MAX_SHEET_CELLS:
+        return
+    while text:
+        if cells := _FILLED_CELL.findall(text):
+            column = max({column, *(own for own, _ in cells)}, key=lambda letters: area(letters, 1))
+            row = max(row, int(cells[-1][1]))
+        text = (more := sheet.read(2**22)) and text[-200:] + more
+    if area(column, row) > MAX_SHEET_CELLS:
+        raise MalsiftError(
+            f"{path} has a sheet that reaches column {column.decode()} and row {row:,}, more than "
+            f"{MAX_SHEET_CELLS:,} cells; delete the stray cells outside the table"
+        )
 
 
 def open_workbook(path: Path) -> TableStream:
@@ -47,7 +77,10 @@ def open_workbook(path: Path) -> TableStream:
         if body.num_rows:
             yield [body.column(place) for place in places], body.num_rows, None
 
-    return TableStream(str(path), layout.names, batches, layout.has_header, ".")
+    # Numbers that were pasted as text keep their locale's marks.
+    texts = (column for column in body.slice(0, _HEAD_ROWS).columns if column.type == "string")
+    decimal_mark = find_decimal_mark({cell for column in texts for cell in column.to_pylist() if cell})
+    return TableStream(str(path), layout.names, batches, layout.has_header, decimal_mark)
 
 
 def _pick_sheet(sheets: list[Any], path: Path) -> Any:
