@@ -39,7 +39,7 @@ def test_reports_train_a_model_that_names_families_without_pytorch(cli, tmp_path
         tmp_path / "page",
     )
     assert run.json["test"]["accuracy"] > 0.9
-    assert {"all_features", "ranking", "capsnet", "resnet18"} <= set(run.json["baselines"])
+    assert {"all_features", "ranking", "capsnet", "resnet18", "pixel svm"} <= set(run.json["baselines"])
     assert "capsnet" in (tmp_path / "page").read_text()
     assert b"site-packages" not in zipfile.ZipFile(model).read("model.onnx")
 

@@ -15,7 +15,7 @@ from malsift.fusion.capsnet import CapsNet, squash  # noqa: E402
 from malsift.fusion.ensemble import parameter_count  # noqa: E402
 from malsift.fusion.hog import Hog  # noqa: E402
 from malsift.fusion.networks import Course, apply, fit_all, seeded  # noqa: E402
-from malsift.fusion.svm_branch import SvmHead  # noqa: E402
+from malsift.fusion.svm_branch import PixelSvm, SvmHead  # noqa: E402
 
 
 def sparse_images(count):
@@ -54,6 +54,17 @@ def test_the_svm_head_decides_as_scikit_learn(classes):
     scaled = StandardScaler().fit(X[:500, columns]).transform(X[:, columns])
     expected = SVC().fit(scaled[:500], y[:500]).predict(scaled[500:])
     assert np.mean(apply(SvmHead(X[:500], y[:500], columns, classes + 1), X[500:], 1).argmax(axis=1) == expected) > 0.98
+
+
+def test_the_pixel_svm_is_scikit_learns_on_roots():
+    images = sparse_images(400)
+    roots = np.sqrt(images.reshape(400, -1))
+    y = np.argsort(np.argsort(roots[:, :300].sum(axis=1))) * 2 // 400
+    expected = (
+        SVC(C=10, gamma=1 / roots[:300].var(axis=0).sum()).fit(roots[:300], y[:300]).decision_function(roots[300:])
+    )
+    chances = apply(PixelSvm(images[:300], y[:300], 2), images[300:], 1)
+    assert np.log(chances[:, 1] / chances[:, 0]) / 4 == pytest.approx(expected, abs=0.01)
 
 
 def test_training_is_the_same_on_one_core_and_two():

@@ -8,7 +8,7 @@ from malsift.data.splits import Rows
 from malsift.detector.classifier import Recipe
 from malsift.detector.fused_graph import FusedGraph, Fusion
 from malsift.detector.graph import INPUT, OUTPUT
-from malsift.fusion.ensemble import MEMBERS, Ensemble, Workshop
+from malsift.fusion.ensemble import Ensemble, Workshop
 from malsift.fusion.rules import LabelRules
 from malsift.fusion.tuning import Tuning
 from malsift.fusion.vocabulary import cells_of, vocabulary
@@ -55,7 +55,7 @@ class FamilyProcedure:
         stacker = LogisticRegression(max_iter=1000).fit(np.hstack(list(held_out)), truth)
         return {
             "fusion": self.ensemble.system.scores(members),
-            **dict(zip(MEMBERS, members, strict=True)),
+            **dict(zip(shop.plan.members, members, strict=True)),
             "voting": np.eye(n_classes)[table.rules.vote(members)],
             "soft voting": members.mean(axis=0),
             "lookup table": table.scores(members),

@@ -21,7 +21,10 @@ from malsift.runtime.errors import MalsiftError
 
 # The usual baselines' names: all pixels, and the SVM on the head of NCA's ranking.
 _TITLES = {"fusion": "selected", "extra trees": "all_features", "svm": "ranking"}
-_COMPARED = ("fusion", "extra trees", "svm", "capsnet", "resnet18", "soft voting")
+
+
+def _compared(plan: FusionPlan) -> list[str]:
+    return list(dict.fromkeys([*_TITLES, *plan.members, "soft voting"]))
 
 
 def train_families(tests: Tests, kind: str, splits: list[Fold], settings: Settings) -> TrainingResult:
@@ -32,7 +35,7 @@ def train_families(tests: Tests, kind: str, splits: list[Fold], settings: Settin
     for split in splits:
         procedure = FamilyProcedure(dataset, tests.rows, split[0], workshop)
         models, thresholds, results = procedure.models(split[1]), _thresholds(procedure, settings.fpr), {}
-        for name in _COMPARED:
+        for name in _compared(plan):
             value = thresholds[name].value if thresholds else None
             size = FEATURES if name == "svm" else len(procedure.features)
             results[_TITLES.get(name, name)] = (
@@ -67,5 +70,5 @@ def _thresholds(procedure: FamilyProcedure, fpr: float) -> dict[str, Threshold]:
     is_malware = dataset.y[rows] != dataset.benign
     if is_malware.all() or not is_malware.any():
         raise MalsiftError("there is too little data to set a threshold on; it takes more samples of each class")
-    models = procedure.held_out_models()
-    return {name: choose_threshold(scores_of(models[name], dataset.benign), is_malware, fpr) for name in _COMPARED}
+    models, names = procedure.held_out_models(), _compared(procedure.workshop.plan)
+    return {name: choose_threshold(scores_of(models[name], dataset.benign), is_malware, fpr) for name in names}

@@ -1,4 +1,4 @@
-"""The paper's three members, trained on images, and the fuzzy system over them."""
+"""The members, trained on images, and the fuzzy system over them."""
 
 import logging
 import warnings
@@ -15,11 +15,10 @@ from malsift.fusion.backbones import Backbone
 from malsift.fusion.capsnet import CapsNet
 from malsift.fusion.networks import Course, apply, fit_all, seeded
 from malsift.fusion.plan import FusionPlan
-from malsift.fusion.svm_branch import FEATURES, Descriptors, SvmHead
+from malsift.fusion.svm_branch import FEATURES, Descriptors, PixelSvm, SvmHead
 from malsift.runtime.progress import Progress
 from malsift.search.nca import nca_weights
 
-MEMBERS = ("capsnet", "resnet18", "svm")
 _CAPSNET, _RESNET = (32, 2e-3), (32, 2e-3)  # batch and peak rate
 _TOPPING_UP = 0.25  # of the epochs, for taking in more rows
 
@@ -77,25 +76,27 @@ class Ensemble(nn.Module):
         ]
         fit_all(courses, images, y, shop.seed, shop.n_jobs, shop.progress)
         self.svm = SvmHead(shop.describe(images), y, self.columns, self.n_classes)
+        self.added = nn.ModuleList([PixelSvm(images, y, self.n_classes)] if shop.plan.pixel_svm else [])
 
     def predictions(self, images: np.ndarray) -> np.ndarray:
         """(members, images, classes)."""
-        inputs = images, images, self.workshop.describe(images)
-        return np.array(
-            [apply(getattr(self, name), own, self.workshop.n_jobs) for name, own in zip(MEMBERS, inputs, strict=True)]
-        )
+        members = self._members(images, self.workshop.describe(images))
+        return np.array([apply(member, inputs, self.workshop.n_jobs) for member, inputs in members])
 
     def forward(self, features: Tensor) -> Tensor:
         images = features.reshape(-1, 3, SIDE, SIDE)
-        return torch.cat([self.capsnet(images), self.resnet18(images), self.svm(self.descriptors(images))], 1)
+        return torch.cat([member(inputs) for member, inputs in self._members(images, self.descriptors(images))], 1)
+
+    def _members(self, images: Any, descriptors: Any) -> list[tuple[nn.Module, Any]]:
+        """Each with its input, in the plan's order."""
+        papers = (self.capsnet, images), (self.resnet18, images), (self.svm, descriptors)
+        return [*papers, *((member, images) for member in self.added)]
 
     def parameter_counts(self) -> dict[str, int]:
         """Of all that a prediction needs."""
-        counts = {
-            "capsnet": parameter_count(self.capsnet) - parameter_count(self.capsnet.decoder),
-            "resnet18": parameter_count(self.resnet18),
-            "svm": parameter_count(self.descriptors) + self.svm.vectors.numel() + self.svm.weights.numel(),
-        }
+        parts = self.capsnet, self.resnet18, nn.ModuleList([self.descriptors, self.svm]), *self.added
+        counts = dict(zip(self.workshop.plan.members, map(parameter_count, parts), strict=True))
+        counts["capsnet"] -= parameter_count(self.capsnet.decoder)
         return counts | {"fusion": sum(counts.values()) + len(self.system.consequents)}
 
     def to_onnx(self, names: tuple[str, str]) -> bytes:
@@ -119,4 +120,5 @@ class Ensemble(nn.Module):
 
 
 def parameter_count(module: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in module.parameters())
+    fitted = [part for head in module.modules() if isinstance(head, SvmHead) for part in (head.vectors, head.weights)]
+    return sum(values.numel() for values in (*module.parameters(), *fitted))

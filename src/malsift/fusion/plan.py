@@ -18,6 +18,7 @@ FULL_PLAN = {
     "frozen_size": 224,
     "inputs": "labels",
     "objective": "f1",
+    "pixel_svm": False,
 }
 
 
@@ -29,6 +30,7 @@ class FusionPlan(msgspec.Struct, frozen=True):
     frozen_size: _Side = 56
     resnet18: str = "timm/resnet18.a1_in1k"
     resnet50: str = "timm/resnet50.a1_in1k"
+    pixel_svm: bool = True
     inputs: str = Tuning.inputs
     spread: float = Tuning.spread
     objective: str = Tuning.objective
@@ -47,6 +49,10 @@ class FusionPlan(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         chosen_channels(self.channels)
         self.tuning()
+
+    @property
+    def members(self) -> list[str]:
+        return ["capsnet", "resnet18", "svm"] + ["pixel svm"] * self.pixel_svm
 
     def tuning(self) -> Tuning:
         return Tuning(self.inputs, self.spread, self.objective)

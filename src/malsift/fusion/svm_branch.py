@@ -1,4 +1,4 @@
-"""The third member: a frozen ResNet-50 and HOG, cut to 80 features by NCA, into an RBF SVM."""
+"""The RBF SVMs: the paper's, on 80 features that NCA picks from a frozen ResNet-50 and HOG, and one on the pixels."""
 
 from itertools import combinations
 
@@ -37,12 +37,21 @@ class SvmHead(nn.Module):
     sides: Tensor
     absent: Tensor
 
-    def __init__(self, descriptors: np.ndarray, y: np.ndarray, columns: np.ndarray, n_classes: int) -> None:
+    def __init__(
+        self,
+        descriptors: np.ndarray,
+        y: np.ndarray,
+        columns: np.ndarray,
+        n_classes: int,
+        penalty: float = 1,
+        scale_alike: bool = False,
+    ) -> None:
         super().__init__()
         X = descriptors[:, columns]
-        mean, scale = X.mean(axis=0), 1 / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+        spread = np.sqrt(X.var(axis=0).mean() if scale_alike else X.var(axis=0))
+        mean, scale = X.mean(axis=0), 1 / np.where(spread > 0, spread, 1)
         self.gamma = 1 / len(columns)
-        svm = SVC(gamma=self.gamma).fit((X - mean) * scale, y)
+        svm = SVC(C=penalty, gamma=self.gamma).fit((X - mean) * scale, y)
         pairs, owner = (
             list(combinations(range(len(svm.classes_)), 2)),
             np.repeat(np.arange(len(svm.classes_)), svm.n_support_),
@@ -66,3 +75,18 @@ class SvmHead(nn.Module):
         distances = (X * X).sum(1, keepdim=True) - 2 * X @ self.vectors.T + (self.vectors * self.vectors).sum(1)
         margins = torch.exp(-self.gamma * distances) @ self.weights + self.offsets
         return ((torch.cat([margins, -margins], 1).sigmoid() + 1e-6).log() @ self.sides + self.absent).softmax(1)
+
+
+class PixelSvm(nn.Module):
+    """Not in the paper. A pixel's place is its meaning, and the other members all pool places.
+
+    Roots keep large counts from drowning small ones. One scale serves all pixels, or the rarest would weigh most.
+    """
+
+    def __init__(self, images: np.ndarray, y: np.ndarray, n_classes: int) -> None:
+        super().__init__()
+        roots = np.sqrt(images.reshape(len(y), -1))
+        self.head = SvmHead(roots, y, np.arange(roots.shape[1]), n_classes, penalty=10, scale_alike=True)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(images.flatten(1).sqrt())

@@ -74,13 +74,13 @@ class FoldRunner:
     def _fold(self, dataset: Dataset, rows: Rows, split: Fold) -> dict[str, Outcome]:
         workshop, start = self.workshop, time.perf_counter()
         from malsift.detector.families import FamilyProcedure
-        from malsift.fusion.ensemble import MEMBERS, parameter_count
+        from malsift.fusion.ensemble import parameter_count
         from malsift.fusion.networks import apply
 
         (train, test), n_classes = split, len(dataset.classes)
         procedure = FamilyProcedure(dataset, rows, train, workshop)
         models, counts = procedure.models(test), procedure.ensemble.parameter_counts()
-        members = np.array([models[name] for name in MEMBERS])
+        members = np.array([models[name] for name in self.plan.members])
         for name, tuning in _VARIANTS.items():
             models[name] = tuning.fit(*procedure.ensemble.held_out, self.seed).scores(members)
         seconds = time.perf_counter() - start
