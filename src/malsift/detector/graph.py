@@ -1,5 +1,7 @@
 """Runs a detector's ONNX graph, after making sure that it can do nothing but arithmetic."""
 
+from functools import cache
+from importlib import machinery, util
 from typing import Any
 
 import numpy as np
@@ -26,11 +28,21 @@ OPERATORS = {
 }
 
 
+@cache
+def _onnx_messages() -> Any:
+    """ONNX's protobuf classes alone: importing their whole package would take half of a small scan's time."""
+    package = util.find_spec("onnx")
+    spec = package and machinery.PathFinder.find_spec("onnx.onnx_ml_pb2", package.submodule_search_locations)
+    assert spec and spec.loader
+    spec.loader.exec_module(module := util.module_from_spec(spec))
+    return module
+
+
 def check_graph(serialised: bytes) -> set[str]:
     """Returns the operators used."""
-    import onnx
     from google.protobuf.message import DecodeError
 
+    onnx = _onnx_messages()
     try:
         model = onnx.ModelProto.FromString(serialised)
     except DecodeError as error:
