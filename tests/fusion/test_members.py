@@ -10,11 +10,13 @@ from helpers import continuous
 
 torch = pytest.importorskip("torch")
 
+from malsift.detector.graph import INPUT, OUTPUT, Graph  # noqa: E402
 from malsift.fusion.backbones import Backbone  # noqa: E402
 from malsift.fusion.capsnet import CapsNet, squash  # noqa: E402
-from malsift.fusion.ensemble import parameter_count  # noqa: E402
+from malsift.fusion.ensemble import Ensemble, Workshop, parameter_count  # noqa: E402
 from malsift.fusion.hog import Hog  # noqa: E402
 from malsift.fusion.networks import Course, apply, fit_all, seeded  # noqa: E402
+from malsift.fusion.plan import FusionPlan  # noqa: E402
 from malsift.fusion.svm_branch import PixelSvm, SvmHead  # noqa: E402
 
 
@@ -65,6 +67,16 @@ def test_the_pixel_svm_is_scikit_learns_on_roots():
     )
     chances = apply(PixelSvm(images[:300], y[:300], 2), images[300:], 1)
     assert np.log(chances[:, 1] / chances[:, 0]) / 4 == pytest.approx(expected, abs=0.01)
+
+
+def test_the_saved_graph_takes_blank_images():
+    plan = FusionPlan(resnet18="none", resnet50="none", size=32, frozen_size=32, capsnet_epochs=1, resnet_epochs=1)
+    images, rows = sparse_images(40), np.arange(40)
+    ensemble = Ensemble(Workshop(plan, 0, 1, lambda *_: None), images, rows % 2, 2, (rows[:30], rows[30:]))
+    images[0], images[1, :, :20] = 0, 0
+    expected = np.hstack(list(ensemble.predictions(images[:2])))
+    graph = Graph(ensemble.to_onnx((INPUT, OUTPUT)))
+    assert graph.probabilities(images[:2].reshape(2, -1)) == pytest.approx(expected, abs=1e-3)
 
 
 def test_training_is_the_same_on_one_core_and_two():

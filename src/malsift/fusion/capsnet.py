@@ -10,7 +10,7 @@ _CAPSULES, _INPUT_SIZE, _OUTPUT_SIZE = 16, 8, 16
 
 
 def _lengths(capsules: Tensor) -> Tensor:
-    return ((capsules * capsules).sum(-1) + 1e-12).sqrt()
+    return (capsules * capsules).sum(-1).clamp(min=1e-12).sqrt()
 
 
 def squash(capsules: Tensor) -> Tensor:

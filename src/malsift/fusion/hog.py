@@ -44,4 +44,5 @@ class Hog(nn.Module):
 
 
 def _unit(blocks: Tensor) -> Tensor:
-    return blocks / ((blocks * blocks).sum(-1, keepdim=True) + 1e-10).sqrt()
+    """Clamped, because the ONNX exporter takes a tiny added constant for zero and drops it."""
+    return blocks / (blocks * blocks).sum(-1, keepdim=True).clamp(min=1e-10).sqrt()
