@@ -4,6 +4,7 @@ python benchmarks/commands.py
 """
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,15 +12,22 @@ from common import DATA, malsift, show, timed
 
 TABLE = DATA / "tables/drebin215.csv.gz"
 
+
+def seconds(arguments, study):
+    shutil.rmtree(study, ignore_errors=True)  # or `compare` would find its cells finished
+    return timed(malsift, *arguments)[0]
+
+
 with tempfile.TemporaryDirectory() as name:
-    model, folder = Path(name) / "model", Path(name)
+    folder = Path(name)
+    model, study = folder / "model", folder / "study"
     for number, arguments in enumerate(
         [
             ["--help"],
             ["train", "demo", "-o", model],
             ["train", TABLE, "-o", model],
             ["select", TABLE],
-            ["compare", TABLE, "--method", "ga", "--repeats", "2", "--evaluations", "200", "-o"],
+            ["compare", TABLE, "--method", "ga", "--repeats", "2", "--evaluations", "200", "-o", study],
             ["scan", model, TABLE],
             ["evaluate", model, TABLE],
             ["inspect", TABLE],
@@ -27,6 +35,5 @@ with tempfile.TemporaryDirectory() as name:
         ]
     ):
         os.environ["NUMBA_CACHE_DIR"] = str(folder / f"kernels{number}")
-        # A study needs a new folder each time, or it would find its cells finished.
-        cold, warm = (timed(malsift, *arguments, *[folder / run] * (arguments[-1] == "-o"))[0] for run in "ab")
+        cold, warm = seconds(arguments, study), seconds(arguments, study)
         show(command=" ".join(map(str, arguments[:2])), cold=cold, warm=warm)

@@ -99,10 +99,5 @@ def test_start_up_imports_nothing_heavy(command, model, table):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert run.returncode == (command == "scan")
     assert "typer" in imported
-    assert not imported & {"numba", "sklearn", "scipy", "pandas", "lightgbm"}
-
-
-def test_a_scan_imports_none_of_the_slow_libraries(model, table):
-    script = "import sys, malsift; malsift.load(sys.argv[1]).scan(sys.argv[2]); print(*sys.modules)"
-    run = subprocess.run([sys.executable, "-c", script, model, table], capture_output=True, text=True, check=True)
-    assert {"onnxruntime", "onnx", "numba", "sklearn", "pandas"} & set(run.stdout.split()) == {"onnxruntime"}
+    assert ("onnxruntime" in imported) == (command == "scan")
+    assert not imported & {"numba", "sklearn", "scipy", "pandas", "lightgbm", "onnx"}

@@ -11,6 +11,7 @@ MAX_MEMORY_BYTES = 4 * 2**30
 MAX_SECONDS = 60
 MAX_FEATURES = 200_000
 MAX_NAME_LENGTH = 512
+MAX_PARTS = 1000  # APKs in a bundle, DEX files in an APK, and those in a container
 
 
 class Unreadable(Exception):

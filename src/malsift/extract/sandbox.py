@@ -82,8 +82,9 @@ def extract_report(data: bytes, sample: Sample) -> None:
         libraries = _items(_field(summary, "dll_loaded"), str)
         if not counts or not libraries:
             processes = msgspec.json.decode(behaviour.processes, type=list[_Process] | None) or []
-            calls = [call for process in processes for call in process.calls or () if isinstance(call.api, str)]
-            calls = [call for call in calls if call.api]  # CAPE logs its own anomalies as calls without a name
+            logged = (call for process in processes for call in process.calls or ())
+            # CAPE logs its own anomalies as calls without a name.
+            calls = [call for call in logged if call.api and isinstance(call.api, str)]
             counts = counts or _count_calls(calls, summary)
             libraries = libraries or list(_loaded(calls, summary))
     except (msgspec.DecodeError, RecursionError) as error:

@@ -4,9 +4,9 @@ import re
 
 from malsift.extract.android.archive import Allowance, Archive
 from malsift.extract.android.calls import call_features, string_features
-from malsift.extract.android.dex import MOST_PARTS, read_dex
+from malsift.extract.android.dex import read_dex
 from malsift.extract.android.manifest import manifest_features
-from malsift.extract.sample import Sample, Unreadable
+from malsift.extract.sample import MAX_PARTS, Sample, Unreadable
 
 MANIFEST = "AndroidManifest.xml"
 
@@ -20,8 +20,8 @@ def extract_apk(data: bytes, sample: Sample) -> None:
 
     def read_apk(apk: Archive, prefix: str) -> None:
         code = [name for name in apk.members if re.fullmatch(r"classes\d*\.dex", name)]
-        if len(code) > MOST_PARTS:
-            raise Unreadable(f"it has more than {MOST_PARTS:,} DEX files")
+        if len(code) > MAX_PARTS:
+            raise Unreadable(f"it has more than {MAX_PARTS:,} DEX files")
         for name in [MANIFEST, *code]:
             try:
                 if name == MANIFEST:
@@ -40,10 +40,10 @@ def extract_apk(data: bytes, sample: Sample) -> None:
         read_apk(archive, "")
     else:
         parts = [name for name in archive.members if name.lower().endswith(".apk")]
-        if not 0 < len(parts) <= MOST_PARTS:
+        if not 0 < len(parts) <= MAX_PARTS:
             sample.kind = "apk" if parts else "unknown"
             raise Unreadable(
-                f"it holds more than {MOST_PARTS:,} APKs" if parts else f"it is a zip with no {MANIFEST} and no APK"
+                f"it holds more than {MAX_PARTS:,} APKs" if parts else f"it is a zip with no {MANIFEST} and no APK"
             )
         for part in parts:
             apk = Archive(archive.read(part), allowance)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from malsift.extract.sample import MAX_NAME_LENGTH, Unreadable
+from malsift.extract.sample import MAX_NAME_LENGTH, MAX_PARTS, Unreadable
 
 FRAMEWORK = (
     "android/",
@@ -23,7 +23,6 @@ FRAMEWORK = (
 )
 _MOST_IDS = 2**16  # of types and of methods, which instructions number in 16 bits
 _CONTAINER_VERSION, _CONTAINER_HEADER = b"041", 0x78
-MOST_PARTS = 1000  # APKs in a bundle, DEX files in an APK, and those in a container
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Dex:
 def read_dex(data: bytes) -> Iterator[Dex]:
     """From version 41 a file is a container of several, end to end. All their offsets count from its start."""
     header = 0
-    for _ in range(MOST_PARTS):
+    for _ in range(MAX_PARTS):
         if not data.startswith(b"dex\n", header):
             raise Unreadable("it is not a DEX file")
         yield _tables(data, header)
@@ -46,7 +45,7 @@ def read_dex(data: bytes) -> Iterator[Dex]:
         header += max(size, _CONTAINER_HEADER)
         if header >= whole:
             return
-    raise Unreadable(f"it holds more than {MOST_PARTS:,} DEX files")
+    raise Unreadable(f"it holds more than {MAX_PARTS:,} DEX files")
 
 
 def _tables(data: bytes, header: int) -> Dex:
